@@ -22,6 +22,7 @@ mod facts;
 mod feed;
 mod forward;
 mod health;
+mod hosts;
 mod join;
 mod net;
 mod notice;

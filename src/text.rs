@@ -77,6 +77,12 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// "40s", "3m", "2h", "5days".
+pub fn roughly(age: std::time::Duration) -> String {
+    let exact = humantime::format_duration(std::time::Duration::from_secs(age.as_secs()));
+    exact.to_string().split(' ').next().unwrap_or_default().into()
+}
+
 /// "$12.34", "$0.0042".
 pub fn dollars(amount: f64) -> String {
     match amount {
@@ -91,6 +97,11 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let mut causes: Vec<String> = anyhow::Chain::new(error).map(ToString::to_string).collect();
     causes.dedup();
     causes.join(": ")
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
 /// A file that a person saved, with whatever byte-order mark their editor gave it.

@@ -11,8 +11,8 @@ use http::Uri;
 
 use super::options::{Folders, Tracing, for_model_taps};
 use super::server_name::server_name;
-use super::settings::settings;
-use super::sources::{Sources, environment};
+use super::settings::{lossy_words, settings};
+use super::sources::{Environment, Sources};
 use super::wrap::{export_limit, failure_to_start};
 use crate::forward::child::{self, Server};
 use crate::net::parse_url;
@@ -47,15 +47,17 @@ pub struct Args {
 }
 
 pub fn run(Args { host, tracing }: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
-    let words: Vec<String> = host.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words = lossy_words(&host);
     let mut settings = settings(tracing, folders, sources, Target::ModelApis, server_name(&words))?;
     let (tap, drain) = queue();
-    let (names, upstreams): (Vec<_>, Vec<_>) = BASE_URLS.into_iter().filter_map(upstream).unzip();
+    let environment = &sources.environment;
+    let (names, upstreams): (Vec<_>, Vec<_>) =
+        BASE_URLS.into_iter().filter_map(|base| upstream(base, environment)).unzip();
     let taps = Taps::start(&upstreams, tap.clone())?;
     let state_dir = folders.state_dir.as_deref().map(std::path::absolute).transpose()?;
 
     let started = Server::start(&host, |launch| {
-        launch.envs(names.iter().zip(&taps.urls)).envs(proxy_exemption());
+        launch.envs(names.iter().zip(&taps.urls)).envs(proxy_exemption(environment));
         // For the wrappers that the host starts, which must find our tool calls.
         launch.envs(state_dir.map(|folder| ("TOOLSPAN_STATE_DIR", folder)));
     });
@@ -83,16 +85,20 @@ pub fn run(Args { host, tracing }: Args, folders: &Folders, sources: &Sources) -
 }
 
 /// A value that we cannot front is left as it is, since the host may not even read it.
-fn upstream((variable, default): (&'static str, &str)) -> Option<(&'static str, Uri)> {
-    let url = parse_url(environment(variable).as_deref().unwrap_or(default));
+fn upstream(
+    (variable, default): (&'static str, &str),
+    environment: &Environment,
+) -> Option<(&'static str, Uri)> {
+    let url = parse_url(environment.get(variable).as_deref().unwrap_or(default));
     let url =
         url.inspect_err(|reason| notice!("{variable}: {reason}. Calls to it are not traced."));
     Some((variable, url.ok()?))
 }
 
 /// Few SDKs exempt loopback from a proxy by themselves, and a proxy cannot reach our taps.
-fn proxy_exemption() -> Vec<(&'static str, String)> {
-    let either_case = |name: &str| environment(&name.to_lowercase()).or_else(|| environment(name));
+fn proxy_exemption(environment: &Environment) -> Vec<(&'static str, String)> {
+    let either_case =
+        |name: &str| environment.get(&name.to_lowercase()).or_else(|| environment.get(name));
     let exempt = match either_case("NO_PROXY") {
         _ if PROXY_VARIABLES.iter().all(|name| either_case(name).is_none()) => return Vec::new(),
         Some(hosts) if hosts.trim() == "*" => return Vec::new(),

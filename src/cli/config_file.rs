@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Arg, Command};
 use toml::{Table, Value};
 
-use crate::text::read_text;
+use crate::hosts::document::SyntaxError;
+use crate::text::{near_names, read_text};
 
 /// The subcommands that may have a table.
 pub const SECTIONS: [&str; 3] = ["http", "agent", "model"];
@@ -23,21 +24,8 @@ impl ConfigFile {
     /// Checks every key in the file, and keeps those that apply to `subcommand`.
     pub fn read(path: &Path, root: &Command, subcommand: Option<&str>) -> Result<Self> {
         let text = read_text(path)?;
-        // The parser's own report quotes the line, which may hold a key.
-        let mut table: Table = text.parse().map_err(|error: toml::de::Error| {
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1;
-            let hint = if error.message().contains("escape") || error.message().contains("unicode")
-            {
-                " (put a path or pattern with backslashes in 'single quotes')"
-            } else {
-                ""
-            };
-            anyhow!("{}, line {line}: {}{hint}", path.display(), error.message())
+        let mut table: Table = text.parse().map_err(|error| {
+            anyhow!("{}, {}", path.display(), SyntaxError::in_toml(&text, &error))
         })?;
         let sections =
             SECTIONS.map(|name| Some((root.find_subcommand(name)?, table.remove(name)?)));
@@ -85,12 +73,9 @@ impl ConfigFile {
 }
 
 fn advice(unknown: &str, known: &[&str]) -> String {
-    let likeness = |name: &str| {
-        strsim::jaro(unknown, name).max(if name.ends_with(unknown) { 0.9 } else { 0.0 })
-    };
-    match known.iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right))) {
-        Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
-        _ => "the settings are the options in `toolspan --help`, and a subcommand's own go under [http], [agent] or [model]".into(),
+    match near_names(unknown, known.iter().copied()).first() {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => "the settings are the options in `toolspan --help`, and a subcommand's own go under [http], [agent] or [model]".into(),
     }
 }
 

@@ -34,7 +34,7 @@ const MIN_EXPORT_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  toolspan http --upstream https://mcp.example.com/mcp    Then point the client at the URL that it prints"
+    after_help = "Example:\n  toolspan http --upstream https://mcp.example.com/mcp\n\nThen point the client at the URL that it prints."
 )]
 pub struct Args {
     /// The server's URL

@@ -4,10 +4,14 @@ mod agent;
 mod collectors;
 mod config_file;
 mod demo;
+mod doctor;
 mod export;
 mod folders;
+mod host_configs;
 mod http;
 mod inputs;
+mod install;
+mod manuals;
 mod model;
 mod options;
 mod otel;
@@ -28,7 +32,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use self::options::{Folders, Tracing};
-use self::sources::Sources;
+use self::sources::{Environment, Sources};
+use crate::hosts::plan::Goal;
 use crate::notice::{self, notice};
 
 /// The status for a mistake in flags or config, as clap has it.
@@ -37,6 +42,8 @@ const MISTAKE: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
   toolspan demo                                   See it work
+  toolspan install                                Trace the servers in your hosts' configs
+  toolspan doctor                                 Find out why you see nothing
   toolspan -- npx -y @scope/server                Trace a server, to localhost:4318
   toolspan --tee ~/mcp.jsonl -- uvx some-server   Keep every message too
   toolspan http --upstream https://host/mcp       Trace a remote server
@@ -72,6 +79,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Wrap the servers in your hosts' MCP configs
+    Install(install::Args),
+    /// Unwrap them again
+    Uninstall(install::Args),
+    /// Check the settings, the collector and the hosts' configs
+    Doctor(Box<doctor::Args>),
     /// Trace a remote server, as a reverse proxy
     Http(Box<http::Args>),
     /// Run an agent, and trace its model calls and tool calls as one run
@@ -88,6 +101,10 @@ enum Command {
     Ui(ui::Args),
     /// Send recordings or tee logs to a collector
     Export(export::Args),
+    /// Print a completion script for a shell
+    Completions(manuals::Completions),
+    /// Print the manual page, or write one for each subcommand
+    Man(manuals::Man),
     #[command(hide = true, name = demo::SERVER_COMMAND)]
     DemoServer,
 }
@@ -96,6 +113,9 @@ enum Command {
 pub fn main() -> ExitCode {
     notice::route_panics();
     let status = run().unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
         format!("{error:#}").lines().for_each(|line| notice!("{line}"));
         ExitCode::from(MISTAKE)
     });
@@ -105,7 +125,7 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     let (Cli { command, server, tracing, folders }, sources) =
-        Sources::parse(std::env::args_os().collect())?;
+        Sources::parse(std::env::args_os().collect(), Environment::inherited())?;
     match command {
         None => wrap::run(&server, tracing, &folders, &sources),
         Some(Command::Demo(tracing)) => demo::run(*tracing, &folders, &sources),
@@ -116,13 +136,27 @@ fn run() -> Result<ExitCode> {
         Some(Command::Tail(args)) => tail::run(args, &folders),
         Some(Command::Ui(args)) => ui::run(args, &folders),
         Some(Command::Export(args)) => export::run(&args, &folders, &sources),
+        Some(Command::Install(args)) => install::run(Goal::Wrapped, &args, &folders, &sources),
+        Some(Command::Uninstall(args)) => install::run(Goal::Unwrapped, &args, &folders, &sources),
+        Some(Command::Doctor(args)) => doctor::run(*args, &folders, &sources),
+        Some(Command::Completions(args)) => args.run(),
+        Some(Command::Man(args)) => args.run(),
         Some(Command::DemoServer) => crate::demo::server::serve().map(|()| ExitCode::SUCCESS),
     }
 }
 
-/// Prints a command's output. A reader that has seen enough, such as `head`, is no error.
 fn print(text: impl std::fmt::Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    unless_closed(writeln!(io::stdout(), "{text}"))
+}
+
+/// Prints with colours where stdout is a terminal that wants them.
+fn print_styled(text: impl std::fmt::Display) -> Result<()> {
+    unless_closed(writeln!(anstream::stdout(), "{text}"))
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn unless_closed(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

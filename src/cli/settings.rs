@@ -1,5 +1,6 @@
 //! Builds the observer's settings from the options that every tracing command takes.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use super::collectors::collectors;
 use super::folders::is_stdout;
 use super::options::{Folders, Tracing};
 use super::otel;
-use super::sources::Sources;
+use super::server_name::server_name;
+use super::sources::{Environment, Sources};
 use super::variables::Variables;
 use crate::digest::{Hex, Key};
 use crate::notice::notice;
@@ -78,6 +80,18 @@ pub fn settings(
         scrape: None,
         watcher: None,
     })
+}
+
+/// The settings of the wrapper that `command` starts, given only `environment`.
+pub fn as_a_host_starts(command: &[String], environment: Environment) -> Result<Settings> {
+    let (cli, sources) = Sources::parse(command.iter().map(Into::into).collect(), environment)?;
+    let server = lossy_words(&cli.server);
+    let name = server_name(&server);
+    settings(cli.tracing, &cli.folders, &sources, Target::Command(server), name)
+}
+
+pub fn lossy_words(command: &[OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 fn check_tee(path: &Path) -> Result<()> {

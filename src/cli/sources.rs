@@ -3,6 +3,7 @@
 //! A value from either is checked by its option's own parser and then added to the command line,
 //! so there is one definition of each setting.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -16,6 +17,10 @@ use super::Cli;
 use super::config_file::{ConfigFile, SECTIONS};
 use super::folders::{default_config, parse_path};
 use super::variables;
+use crate::text::is_among;
+
+/// People run these when something is wrong, so a mistake in the settings must not stop them.
+const UNSTOPPABLE: &str = "doctor uninstall completions man";
 
 /// From strongest to weakest.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,65 +30,124 @@ pub enum Layer {
     File,
 }
 
+/// The variables that are set to something.
+#[derive(Clone, Default)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl Environment {
+    pub fn inherited() -> Self {
+        let text = |(name, value): (OsString, OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        std::env::vars_os().filter_map(text).collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.0.get(name).cloned()
+    }
+}
+
+impl FromIterator<(String, String)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(variables: I) -> Self {
+        let spelling = |name: String| if cfg!(windows) { name.to_uppercase() } else { name };
+        let set = variables.into_iter().filter(|(_, value)| !value.trim().is_empty());
+        Self(set.map(|(name, value)| (spelling(name), value)).collect())
+    }
+}
+
 pub struct Sources {
     /// The options given to the command that is running.
     flags: ArgMatches,
+    pub environment: Environment,
     file: ConfigFile,
+    /// What is wrong with the weaker layers, for a command that runs without them then.
+    pub fault: Option<anyhow::Error>,
 }
 
 impl Sources {
-    /// Prints help or a usage error, and exits, where clap would.
-    pub fn parse(mut arguments: Vec<OsString>) -> Result<(Cli, Self)> {
+    /// A request for help, or a mistake in the flags, is a `clap::Error`.
+    pub fn parse(arguments: Vec<OsString>, environment: Environment) -> Result<(Cli, Self)> {
         let root = Cli::command();
         // What is required may yet come from another layer.
         let lenient =
             root.clone().mut_subcommands(|command| command.mut_args(|arg| arg.required(false)));
         let given = lenient
             .try_get_matches_from(&arguments)
-            .unwrap_or_else(|error| with_advice(error, &arguments).exit());
+            .map_err(|error| with_advice(error, &arguments))?;
         let subcommand = given.subcommand_name().and_then(|name| root.find_subcommand(name));
         if let Some(subcommand) = subcommand {
             refuse_misplaced_options(&root, &given, subcommand.get_name())?;
         }
         let flags = given.subcommand().map_or(&given, |(_, flags)| flags).clone();
-        let file = match config_path(&flags)? {
-            Some(path) => ConfigFile::read(&path, &root, given.subcommand_name())?,
-            None => ConfigFile::default(),
+        let mut sources = Self { flags, environment, file: ConfigFile::default(), fault: None };
+        let arguments = match sources.with_weaker_layers(arguments.clone(), &root, subcommand) {
+            Ok(layered) => layered,
+            Err(fault)
+                if given.subcommand_name().is_some_and(|name| is_among(name, UNSTOPPABLE)) =>
+            {
+                sources.fault = Some(fault);
+                arguments
+            }
+            Err(fault) => return Err(fault),
         };
-        let sources = Self { flags, file };
+        Ok((Cli::from_arg_matches(&root.try_get_matches_from(arguments)?)?, sources))
+    }
 
+    fn with_weaker_layers(
+        &mut self,
+        mut arguments: Vec<OsString>,
+        root: &Command,
+        subcommand: Option<&Command>,
+    ) -> Result<Vec<OsString>> {
+        if let Some(path) = self.config_path()? {
+            self.file = ConfigFile::read(&path, root, subcommand.map(Command::get_name))?;
+        }
         let is_layered = |arg: &&Arg| {
             root.get_arguments().any(|shared| shared.get_id() == arg.get_id())
                 || subcommand.is_some_and(|command| SECTIONS.contains(&command.get_name()))
         };
+        let own = subcommand.into_iter().flat_map(Command::get_arguments).filter(is_layered);
         let inherited =
             root.get_arguments().filter(|arg| subcommand.is_none() || arg.is_global_set());
         let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
-        for option in subcommand
-            .into_iter()
-            .flat_map(Command::get_arguments)
-            .filter(is_layered)
-            .chain(inherited)
-        {
-            arguments.splice(end..end, sources.additions(option)?.into_iter().map(OsString::from));
+        for option in own.chain(inherited) {
+            arguments.splice(end..end, self.additions(option)?.into_iter().map(OsString::from));
         }
-        Ok((Cli::from_arg_matches(&root.get_matches_from(arguments))?, sources))
+        Ok(arguments)
+    }
+
+    /// The file that is named, or else the default one if it exists.
+    pub fn config_path(&self) -> Result<Option<PathBuf>> {
+        let named = self.environment.get(&variable_name("config")).map(|path| parse_path(&path));
+        let named = named.transpose().map_err(anyhow::Error::msg)?;
+        let default = || default_config().filter(|path| path.exists());
+        Ok(self.flags.get_one("config").cloned().or(named).or_else(default))
     }
 
     /// What one layer says of an option.
     pub fn values(&self, layer: Layer, long: &str) -> Vec<String> {
         match layer {
             Layer::Flags => {
-                let given = self.flags.try_get_raw(&long.replace('-', "_")).ok().flatten();
-                given
-                    .into_iter()
-                    .flatten()
-                    .map(|value| value.to_string_lossy().into_owned())
-                    .collect()
+                let id = long.replace('-', "_");
+                let given = self.flags.try_get_raw(&id).ok().flatten();
+                let given = given.filter(|_| is_given(&self.flags, &id)).into_iter().flatten();
+                given.map(|value| value.to_string_lossy().into_owned()).collect()
             }
-            Layer::Environment => Vec::from_iter(environment(&variable_name(long))),
+            Layer::Environment => Vec::from_iter(self.environment.get(&variable_name(long))),
             Layer::File => self.file.values.get(long).cloned().unwrap_or_default(),
         }
+    }
+
+    /// An option's strongest value, or all of them where they add up.
+    pub fn in_force(&self, long: &str) -> Vec<(Layer, String)> {
+        let is_this_list = |option: &Arg| option.get_long() == Some(long) && is_list(option);
+        let count = if Cli::command().get_arguments().any(is_this_list) { usize::MAX } else { 1 };
+        let of = |layer| self.values(layer, long).into_iter().map(move |value| (layer, value));
+        [Layer::Flags, Layer::Environment, Layer::File]
+            .into_iter()
+            .flat_map(of)
+            .take(count)
+            .collect()
     }
 
     pub fn mentions(&self, long: &str) -> bool {
@@ -107,8 +171,8 @@ impl Sources {
         else {
             return Ok(Vec::new());
         };
-        let is_list = matches!(option.get_action(), ArgAction::Append);
-        let mut is_set = is_given(&self.flags, option);
+        let is_list = is_list(option);
+        let mut is_set = is_given(&self.flags, option.get_id().as_str());
         let mut added = Vec::new();
         for layer in [Layer::Environment, Layer::File] {
             let values = self.values(layer, long);
@@ -128,10 +192,6 @@ impl Sources {
     }
 }
 
-pub fn environment(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
 pub fn parse_bool(text: &str) -> Result<bool, String> {
     match text.trim().to_lowercase().as_str() {
         "true" | "1" | "yes" | "on" => Ok(true),
@@ -140,24 +200,16 @@ pub fn parse_bool(text: &str) -> Result<bool, String> {
     }
 }
 
-fn variable_name(long: &str) -> String {
+pub fn variable_name(long: &str) -> String {
     format!("TOOLSPAN_{}", long.replace('-', "_").to_uppercase())
 }
 
-fn is_given(matches: &ArgMatches, option: &Arg) -> bool {
-    matches.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
+fn is_list(option: &Arg) -> bool {
+    matches!(option.get_action(), ArgAction::Append)
 }
 
-fn config_path(flags: &ArgMatches) -> Result<Option<PathBuf>> {
-    let named = environment(&variable_name("config"))
-        .map(|path| parse_path(&path))
-        .transpose()
-        .map_err(anyhow::Error::msg)?;
-    Ok(flags
-        .get_one("config")
-        .cloned()
-        .or(named)
-        .or_else(|| default_config().filter(|path| path.exists())))
+fn is_given(matches: &ArgMatches, id: &str) -> bool {
+    matches.value_source(id) == Some(ValueSource::CommandLine)
 }
 
 fn as_flag(option: &Arg, long: &str, value: &str) -> Result<Option<String>, String> {
@@ -178,7 +230,7 @@ fn as_flag(option: &Arg, long: &str, value: &str) -> Result<Option<String>, Stri
 fn refuse_misplaced_options(root: &Command, given: &ArgMatches, subcommand: &str) -> Result<()> {
     match root
         .get_arguments()
-        .filter(|arg| !arg.is_global_set() && is_given(given, arg))
+        .filter(|arg| !arg.is_global_set() && is_given(given, arg.get_id().as_str()))
         .find_map(Arg::get_long)
     {
         Some(long) => bail!("--{long} goes after the subcommand: toolspan {subcommand} --{long}"),

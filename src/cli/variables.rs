@@ -8,7 +8,7 @@ use std::sync::Once;
 
 use anyhow::{Result, bail};
 
-use super::sources::{Layer, Sources, environment};
+use super::sources::{Layer, Sources};
 use crate::notice::notice;
 
 /// Options, and the variables that they set.
@@ -29,7 +29,7 @@ pub struct Setting {
     /// Whether it came from an option such as `--otlp-header`, whose value is taken literally.
     pub is_shorthand: bool,
     pub layer: Layer,
-    origin: String,
+    pub origin: String,
     is_inherited: bool,
     /// Both signals read the same variables.
     first_warning: Once,
@@ -40,17 +40,15 @@ pub struct Variables(Vec<BTreeMap<String, Vec<Setting>>>);
 
 impl Variables {
     pub fn new(sources: &Sources) -> Result<Self> {
-        let inherited = std::env::vars_os().filter_map(|(name, _)| {
-            let name = name.into_string().ok().filter(|name| name.starts_with("OTEL_"))?;
-            Some(Setting {
-                value: environment(&name)?,
-                origin: name.clone(),
-                name,
-                is_shorthand: false,
-                is_inherited: true,
-                first_warning: Once::new(),
-                layer: Layer::Environment,
-            })
+        let standard = sources.environment.0.iter().filter(|(name, _)| name.starts_with("OTEL_"));
+        let inherited = standard.map(|(name, value)| Setting {
+            value: value.clone(),
+            origin: name.clone(),
+            name: name.clone(),
+            is_shorthand: false,
+            is_inherited: true,
+            first_warning: Once::new(),
+            layer: Layer::Environment,
         });
         // Within a group, the later of two settings wins.
         let given = |layer| {
@@ -92,6 +90,18 @@ impl Variables {
         self.settings(names).filter_map(|setting| setting.parsed(&parse).transpose()).collect()
     }
 
+    /// Each variable's strongest setting, or all of them where they add up.
+    pub fn in_force(&self) -> Vec<&Setting> {
+        let mut settings = Vec::from_iter(
+            self.0.iter().flat_map(BTreeMap::values).flat_map(|given| given.iter().rev()),
+        );
+        settings.sort_by_key(|setting| &setting.name);
+        let adds_up = |name: &str| name.ends_with("_HEADERS") || name.ends_with("_ATTRIBUTES");
+        settings
+            .dedup_by(|weaker, stronger| weaker.name == stronger.name && !adds_up(&weaker.name));
+        settings
+    }
+
     fn settings<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Setting> {
         self.0
             .iter()
@@ -101,6 +111,12 @@ impl Variables {
 }
 
 impl Setting {
+    /// The option that stands for it, or else its own name.
+    pub fn option(&self) -> &str {
+        let shorthand = SHORTHANDS.iter().find(|(_, variable)| *variable == self.name);
+        shorthand.map_or(&self.name, |(option, _)| option)
+    }
+
     pub fn keyword(&self) -> String {
         self.value.trim().to_lowercase()
     }

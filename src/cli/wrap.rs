@@ -12,7 +12,7 @@ use tracing::field::Empty;
 
 use super::options::{Folders, Tracing};
 use super::server_name::server_name;
-use super::settings::settings;
+use super::settings::{lossy_words, settings};
 use super::sources::Sources;
 use crate::delivery::Receipt;
 use crate::forward::child;
@@ -33,8 +33,7 @@ pub fn run(
     folders: &Folders,
     sources: &Sources,
 ) -> Result<ExitCode> {
-    let words: Vec<String> =
-        command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words = lossy_words(command);
     let (name, propagates) = (server_name(&words), options.propagate);
     let settings = settings(options, folders, sources, Target::Command(words), name)?;
     let (input, output) = child::take_stdio().context("cannot use stdin and stdout")?;

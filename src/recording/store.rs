@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! key                          keys the hashes of arguments
+//! backups/TIME-RANDOM-FILE     a host's config as it was before an edit
 //! taps/TIME-RUN                the tool calls that a model tap has open
 //! runs/TIME-RUN/SEQ.jsonl      a segment, named by the record before its first
 //! runs/TIME-RUN/lock           held by the run, then by whoever delivers what it left
@@ -65,6 +66,10 @@ impl Store {
 
     pub fn run(&self, name: impl AsRef<Path>) -> RunFolder {
         RunFolder(self.0.join("runs").join(name))
+    }
+
+    pub fn backups(&self) -> PathBuf {
+        self.0.join("backups")
     }
 
     pub fn boards(&self) -> PathBuf {

@@ -4,10 +4,13 @@
 mod agent;
 mod bytes;
 mod delivery;
+mod doctor;
 mod export;
 mod findings;
 mod http;
+mod install;
 mod lifecycle;
+mod manuals;
 mod metrics;
 mod model;
 mod privacy;

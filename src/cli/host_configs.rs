@@ -1,0 +1,120 @@
+//! Which hosts' configs and servers a command works on, and how they are shown.
+
+use std::env::{current_exe, home_dir};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::folders::{abbreviate, parse_path};
+use crate::hosts::file::HostFile;
+use crate::hosts::locations::{Host, Location, is_same_file};
+use crate::hosts::servers::OUR_NAME;
+use crate::redact::{MASK, Redactor};
+use crate::text::{near_names, printable};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Hosts")]
+pub struct Choice {
+    /// Only this host's configs; may be repeated
+    #[arg(
+        long = "host",
+        value_name = "HOST",
+        value_enum,
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    hosts: Vec<Host>,
+    /// Only the server with this key; may be repeated
+    #[arg(long = "server", value_name = "NAME")]
+    pub servers: Vec<String>,
+    /// This config instead, of any host or a project's; may be repeated
+    #[arg(long = "file", value_name = "FILE", value_parser = parse_path, conflicts_with = "hosts")]
+    pub files: Vec<PathBuf>,
+}
+
+pub struct Config {
+    pub location: Location,
+    pub file: Result<HostFile>,
+}
+
+impl Choice {
+    pub fn read(&self) -> Result<Vec<Config>> {
+        let home = home_dir();
+        let locations = match (&self.files[..], &self.hosts[..]) {
+            ([], []) => Location::find(Host::all(), home.as_deref(), Path::new(".")),
+            ([], hosts) => Location::find(hosts, home.as_deref(), Path::new(".")),
+            (files, _) => Location::of_each(files.iter().cloned(), home.as_deref()),
+        };
+        let read = |location: Location| Config { file: HostFile::read(&location.path), location };
+        let configs = Vec::from_iter(locations.into_iter().map(read));
+        // A file that cannot be read may be the one that has the server.
+        if configs.iter().all(|config| config.file.is_ok()) {
+            self.check_names(&configs)?;
+        }
+        Ok(configs)
+    }
+
+    pub fn includes(&self, server: &str) -> bool {
+        self.servers.is_empty() || self.servers.iter().any(|name| name == server)
+    }
+
+    fn check_names(&self, configs: &[Config]) -> Result<()> {
+        let files = configs.iter().flat_map(|config| &config.file);
+        let known = Vec::from_iter(files.flat_map(|it| it.document.servers()).map(|it| it.name()));
+        let Some(unknown) = self.servers.iter().find(|name| !known.contains(&name.as_str())) else {
+            return Ok(());
+        };
+        match near_names(unknown, known.into_iter()).first() {
+            Some(nearest) => bail!("no server is named `{unknown}`; did you mean `{nearest}`?"),
+            None => bail!("no server is named `{unknown}`; `toolspan doctor` lists them"),
+        }
+    }
+}
+
+impl Config {
+    pub fn title(&self) -> String {
+        let path = abbreviate(&self.location.path);
+        match (self.location.host.map(Host::title), self.location.is_shared) {
+            (Some(host), true) => format!("{path} ({host}, shared with the project)"),
+            (Some(host), false) => format!("{path} ({host})"),
+            (None, _) => path,
+        }
+    }
+}
+
+/// This binary, by its link on `PATH` if it has one: that outlives a package's upgrade.
+pub fn our_path() -> Result<String> {
+    let binary = current_exe().context("cannot tell where toolspan is")?;
+    let link = which::which(OUR_NAME).ok().filter(|link| is_same_file(link, &binary));
+    let path = std::path::absolute(link.unwrap_or(binary))?;
+    path.into_os_string().into_string().ok().context("toolspan's own path is not UTF-8")
+}
+
+/// As it would be typed in a shell.
+pub fn command_line(words: &[String]) -> String {
+    let quote = |word: &String| {
+        let word = printable(word);
+        let is_plain = |letter: char| letter.is_alphanumeric() || "-_./:@=+,[]".contains(letter);
+        match !word.is_empty() && word.chars().all(is_plain) {
+            true => word,
+            false => shlex::try_quote(&word).unwrap_or_default().into_owned(),
+        }
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// Also hides what toolspan's own options may hold: a collector's key, or a secret to be masked.
+pub fn masked_command(words: &[String], redactor: &Redactor) -> String {
+    const PRIVATE: [&str; 3] = ["--otlp-header", "--otel", "--redact"];
+    let mut masked = redactor.command(words);
+    for (index, word) in words.iter().enumerate() {
+        match (word.split_once('='), masked.get_mut(index + 1)) {
+            (None, Some(value)) if PRIVATE.contains(&word.as_str()) => *value = MASK.into(),
+            (Some((option, _)), _) if PRIVATE.contains(&option) => {
+                masked[index] = format!("{option}={MASK}");
+            }
+            _ => {}
+        }
+    }
+    command_line(&masked)
+}

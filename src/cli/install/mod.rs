@@ -1,0 +1,134 @@
+//! `toolspan install` and `toolspan uninstall`
+
+mod preview;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use self::preview::Preview;
+use super::folders::abbreviate;
+use super::host_configs::{Choice, Config, our_path};
+use super::options::Folders;
+use super::print;
+use super::settings::as_a_host_starts;
+use super::sources::{Environment, Sources, parse_bool};
+use crate::hosts::file::HostFile;
+use crate::hosts::plan::{Goal, Plan, Request, Step};
+use crate::hosts::servers::OUR_NAME;
+use crate::notice::notice;
+use crate::redact::Redactor;
+use crate::text::counted;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Show the change, and make none
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+struct Change<'a> {
+    config: &'a Config,
+    file: &'a HostFile,
+    text: String,
+    servers: u64,
+}
+
+pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
+    if goal == Goal::Wrapped {
+        as_a_host_starts(&[OUR_NAME, "--", "server"].map(String::from), Environment::default())
+            .context("no wrapped server would start")?;
+    }
+    let (configs, our_path) = (args.choice.read()?, our_path()?);
+    let mut preview = Preview::new(goal, redactor(sources), &configs);
+    let (mut changes, mut has_failed) = (Vec::new(), false);
+    for config in &configs {
+        let ours = if config.location.is_shared { OUR_NAME } else { &our_path };
+        let request = Request { goal, ours, names: &args.choice.servers };
+        let planned = config.file.as_ref().map_err(|error| format!("{error:#}")).and_then(|file| {
+            Ok((file, request.plan(&file.document).map_err(|error| error.to_string())?))
+        });
+        let is_off_limits = config.location.is_shared && args.choice.files.is_empty();
+        match planned {
+            Ok((_, plan)) if is_off_limits => preview.add_unnamed(config, &plan),
+            Ok((file, plan)) => {
+                preview.add(config, &plan, ours);
+                changes.extend(Change::of(config, file, plan));
+            }
+            Err(reason) => {
+                notice!("{}: {reason}. It was left alone.", abbreviate(&config.location.path));
+                has_failed |= !is_off_limits;
+            }
+        }
+    }
+    preview.print()?;
+    let servers = changes.iter().map(|change| change.servers).sum();
+    let what =
+        format!("{} in {}", counted(servers, "server"), counted(changes.len() as u64, "file"));
+    if preview.is_empty() && goal == Goal::Wrapped && !has_failed {
+        notice!("found no MCP servers. Add one to a host, or name its config with --file.");
+        has_failed = true;
+    } else if changes.is_empty() {
+        print("Nothing to change.")?;
+    } else if args.dry_run {
+        print(format!("Would change {what}."))?;
+    } else if args.yes || confirm(&format!("Change {what}?"))? {
+        has_failed |= !write(goal, &changes, folders)?;
+    } else {
+        print("Nothing was changed.")?;
+    }
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+impl<'a> Change<'a> {
+    fn of(config: &'a Config, file: &'a HostFile, plan: Plan) -> Option<Self> {
+        let changed = plan.steps.iter().filter(|(_, step)| matches!(step, Step::Change(..)));
+        Some(Self { config, file, servers: changed.count() as u64, text: plan.text? })
+    }
+}
+
+/// Always on, since this output gets pasted into bug reports.
+pub fn redactor(sources: &Sources) -> Redactor {
+    let patterns = sources.in_force("redact").into_iter().flat_map(|(_, pattern)| pattern.parse());
+    Redactor::On(patterns.collect())
+}
+
+fn confirm(question: &str) -> Result<bool> {
+    let mut output = io::stdout();
+    write!(output, "{question} [y/N] ").and_then(|()| output.flush())?;
+    let Some(answer) = io::stdin().lines().next().transpose()? else {
+        print("")?;
+        bail!("there was no answer, so nothing was changed; in a script, pass --yes");
+    };
+    Ok(answer.trim().eq_ignore_ascii_case("y") || parse_bool(&answer) == Ok(true))
+}
+
+/// Whether every file was written.
+fn write(goal: Goal, changes: &[Change], folders: &Folders) -> Result<bool> {
+    let store = folders.store().context("there is no home folder for backups; pass --state-dir")?;
+    let mut written = 0;
+    for Change { config, file, text, .. } in changes {
+        let path = abbreviate(&config.location.path);
+        match file.replace(text, &store.backups()) {
+            Ok(backup) => {
+                written += 1;
+                print(format!("Changed {path}. Backup: {}", abbreviate(&backup)))?;
+            }
+            Err(error) => notice!("{path}: {error:#}. It was left alone."),
+        }
+    }
+    match (written, goal) {
+        (0, _) => {}
+        (_, Goal::Wrapped) => print(
+            "Restart the host and use a tool. `toolspan ui` shows the calls, and `toolspan doctor` checks the set-up.",
+        )?,
+        (_, Goal::Unwrapped) => print("Restart the host for this to take effect.")?,
+    }
+    Ok(written == changes.len())
+}

@@ -1,0 +1,201 @@
+//! One tree for JSON with comments and for TOML, in which each value knows its place in the text.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use regex::{Captures, Regex};
+use toml::de::{DeTable, DeValue};
+
+use crate::text::line_at;
+
+/// What any host takes beyond JSON: comments and trailing commas.
+const JSON_WITH_COMMENTS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Syntax {
+    Json,
+    Toml,
+}
+
+pub struct Document {
+    pub text: String,
+    pub syntax: Syntax,
+    pub root: Node,
+}
+
+pub struct Node {
+    pub span: Range<usize>,
+    pub value: Value,
+}
+
+pub enum Value {
+    Text(String),
+    List(Vec<Node>),
+    /// In the order of the text.
+    Table(Vec<Member>),
+    Other,
+}
+
+pub struct Member {
+    pub key: String,
+    pub key_span: Range<usize>,
+    /// Whether commas part it from its neighbours, as against TOML's lines.
+    pub in_braces: bool,
+    pub node: Node,
+}
+
+/// Never quotes the line, which may hold a key.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {reason}")]
+pub struct SyntaxError {
+    pub line: usize,
+    pub reason: String,
+}
+
+impl Syntax {
+    /// JSON opens with a brace or a comment of its own kind, and TOML never does.
+    pub fn of(text: &str) -> Self {
+        if text.trim_start().starts_with(['{', '/']) { Self::Json } else { Self::Toml }
+    }
+
+    pub fn quote(self, text: &str) -> String {
+        match self {
+            Self::Json => serde_json::Value::from(text).to_string(),
+            Self::Toml => toml::Value::from(text).to_string(),
+        }
+    }
+}
+
+impl Document {
+    pub fn parse(text: String, syntax: Syntax) -> Result<Self, SyntaxError> {
+        let root = match syntax {
+            Syntax::Json => parse_json(&text),
+            Syntax::Toml => parse_toml(&text),
+        }?;
+        Ok(Self { text, syntax, root })
+    }
+
+    /// A value as it is written.
+    pub fn source(&self, node: &Node) -> &str {
+        &self.text[node.span.clone()]
+    }
+
+    /// A value as a program would be given it.
+    pub fn word(&self, node: &Node) -> String {
+        node.text().unwrap_or(self.source(node)).into()
+    }
+}
+
+impl Node {
+    pub fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub fn items(&self) -> Option<&[Node]> {
+        if let Value::List(items) = &self.value { Some(items) } else { None }
+    }
+
+    pub fn members(&self) -> &[Member] {
+        if let Value::Table(members) = &self.value { members } else { &[] }
+    }
+
+    /// Of two members with one key, hosts take the last.
+    pub fn member(&self, key: &str) -> Option<&Member> {
+        self.members().iter().rfind(|member| member.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.member(key).map(|member| &member.node)
+    }
+}
+
+fn parse_json(text: &str) -> Result<Node, SyntaxError> {
+    let readable = without_half_characters(text);
+    let parsed =
+        jsonc_parser::parse_to_ast(&readable, &CollectOptions::default(), &JSON_WITH_COMMENTS)
+            .map_err(|error| SyntaxError {
+                line: error.line_display(),
+                reason: error.kind().to_string(),
+            })?;
+    Ok(parsed.value.map_or(Node { span: 0..0, value: Value::Other }, from_json))
+}
+
+/// Claude Code keeps cut-off prompts in its config, and the parser refuses half an emoji. The
+/// stand-in has the same length, so that places still hold.
+fn without_half_characters(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let (high, low) = (r"\\u[dD][89abAB][[:xdigit:]]{2}", r"\\u[dD][c-fC-F][[:xdigit:]]{2}");
+        Regex::new(&format!(r"\\\\|{high}{low}|({high}|{low})")).expect("a valid pattern")
+    });
+    let mend = |found: &Captures| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
+    ESCAPE.replace_all(text, mend).into_owned()
+}
+
+fn from_json(value: ast::Value) -> Node {
+    let member = |property: ast::ObjectProp| Member {
+        key_span: property.name.start()..property.name.end(),
+        key: property.name.into_string(),
+        in_braces: true,
+        node: from_json(property.value),
+    };
+    let span = value.start()..value.end();
+    let value = match value {
+        ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
+        ast::Value::Array(list) => Value::List(list.elements.into_iter().map(from_json).collect()),
+        ast::Value::Object(table) => {
+            Value::Table(table.properties.into_iter().map(member).collect())
+        }
+        _ => Value::Other,
+    };
+    Node { span, value }
+}
+
+fn parse_toml(text: &str) -> Result<Node, SyntaxError> {
+    let table = DeTable::parse(text).map_err(|error| SyntaxError::in_toml(text, &error))?;
+    Ok(from_toml(text, 0..0, &DeValue::Table(table.into_inner()), false))
+}
+
+fn from_toml(text: &str, span: Range<usize>, value: &DeValue, in_braces: bool) -> Node {
+    let in_braces = in_braces || text[span.clone()].starts_with('{');
+    let child =
+        |value: &toml::Spanned<DeValue>| from_toml(text, value.span(), value.get_ref(), in_braces);
+    let value = match value {
+        DeValue::String(text) => Value::Text(text.to_string()),
+        DeValue::Array(items) => Value::List(items.iter().map(child).collect()),
+        DeValue::Table(table) => {
+            let mut members = Vec::from_iter(table.iter().map(|(key, value)| Member {
+                key: key.get_ref().to_string(),
+                key_span: key.span(),
+                in_braces,
+                node: child(value),
+            }));
+            members.sort_by_key(|member| member.key_span.start);
+            Value::Table(members)
+        }
+        _ => Value::Other,
+    };
+    Node { span, value }
+}
+
+impl SyntaxError {
+    pub fn in_toml(text: &str, error: &toml::de::Error) -> Self {
+        let mut reason = error.message().to_owned();
+        if reason.contains("escape") || reason.contains("unicode") {
+            reason += " (put a path or pattern with backslashes in 'single quotes')";
+        }
+        Self { line: line_at(text, error.span().map_or(0, |span| span.start)), reason }
+    }
+}

@@ -1,0 +1,135 @@
+//! The edits that put toolspan before a server's command, and take it away again.
+//!
+//! Unwrapping needs no memory of the original: the command moves into `args` as it was written,
+//! and what wrapping adds can be told from the text. An `args` that was empty is padded, as
+//! `[ … ]`, and one that was absent is not.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::document::{Node, Syntax};
+use super::servers::Launch;
+
+pub struct Edit {
+    span: Range<usize>,
+    text: String,
+}
+
+impl Edit {
+    fn insert(at: usize, text: String) -> Self {
+        Self { span: at..at, text }
+    }
+
+    fn remove(span: Range<usize>) -> Self {
+        Self { span, text: String::new() }
+    }
+}
+
+/// The edits must not overlap.
+pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|edit| edit.span.start);
+    let (mut edited, mut done) = (String::with_capacity(text.len()), 0);
+    for edit in edits {
+        edited += &text[done..edit.span.start];
+        edited += &edit.text;
+        done = edit.span.end;
+    }
+    edited + &text[done..]
+}
+
+/// toolspan's arguments, up to the server's command.
+pub fn options_for(name: &str) -> Vec<String> {
+    match name.starts_with('-') {
+        true => vec![format!("--name={name}"), "--".into()],
+        false => vec!["--name".into(), name.into(), "--".into()],
+    }
+}
+
+impl Launch<'_> {
+    pub fn wrap(&self, ours: &str, name: &str) -> Vec<Edit> {
+        let options = options_for(name).into_iter().map(|word| self.document.syntax.quote(&word));
+        let command = self.document.source(&self.command.node).to_owned();
+        let words = options.chain([command]).collect::<Vec<_>>().join(", ");
+        let addition = match (self.args, self.items().first()) {
+            (_, Some(first)) => {
+                let gap = self.line_break_before(first.span.start).unwrap_or(" ");
+                Edit::insert(first.span.start, format!("{words},{gap}"))
+            }
+            (Some(empty), None) => Edit::insert(empty.node.span.start + 1, format!(" {words} ")),
+            (None, None) => {
+                Edit::insert(self.command.node.span.end, format!("{}[{words}]", self.new_args()))
+            }
+        };
+        vec![self.run_instead(ours), addition]
+    }
+
+    pub fn run_instead(&self, program: &str) -> Edit {
+        Edit { span: self.command.node.span.clone(), text: self.document.syntax.quote(program) }
+    }
+
+    /// `None` if it is not wrapped.
+    pub fn unwrap(&self) -> Option<Vec<Edit>> {
+        // The words before the server count the command, so they are as many as the options and `--`.
+        let (ours, kept) = self.items().split_at(self.before_server()?.len() + 1);
+        let (list, first, server) = (&self.args?.node.span, ours.first()?, ours.last()?);
+        let text = &self.document.text;
+        let command = Edit {
+            span: self.command.node.span.clone(),
+            text: self.document.source(server).into(),
+        };
+        let opening = &text[list.start..first.span.start];
+        let closing = &text[server.span.end..list.end];
+        let after_command = command.span.end..list.start;
+        let mut edits = Vec::from_iter(ours.iter().flat_map(|item| self.remove_item(item)));
+        if kept.is_empty() {
+            if text.get(after_command) == Some(&self.new_args()) && (opening, closing) == ("[", "]")
+            {
+                edits = vec![Edit::remove(command.span.end..list.end)];
+            } else if opening == "[ " && closing.starts_with(' ') {
+                edits = vec![Edit::remove(list.start + 1..server.span.end + 1)];
+            } else if opening.trim() == "[" && closing.trim_start_matches(',').trim() == "]" {
+                edits = vec![Edit::remove(list.start + 1..list.end - 1)];
+            }
+        }
+        edits.push(command);
+        Some(edits)
+    }
+
+    /// Removes an item, its comma and the space after that, but no comment.
+    fn remove_item(&self, item: &Node) -> Vec<Edit> {
+        static COMMA: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?:[^*]|\*+[^*/])*\*+/)*(,\s*)")
+                .expect("a valid pattern")
+        });
+        let end = item.span.end;
+        let comma = COMMA.captures(&self.document.text[end..]).and_then(|found| found.get(1));
+        let comma = comma.map(|comma| end + comma.start()..end + comma.end());
+        [item.span.clone()].into_iter().chain(comma).map(Edit::remove).collect()
+    }
+
+    /// What goes between the command and the list of a new `args`, laid out as the command is.
+    fn new_args(&self) -> String {
+        let (text, key) = (&self.document.text, &self.command.key_span);
+        let (name, mark, start) = match self.document.syntax {
+            Syntax::Json => ("\"args\"", ": ", key.start),
+            // The key may be the last part of `server.command`.
+            Syntax::Toml => {
+                let lead = text[..key.start].rsplit(['\n', '{', ',']).next().unwrap_or_default();
+                ("args", " = ", key.start - lead.trim_start().len())
+            }
+        };
+        let first_line = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let (comma, gap) = if self.command.in_braces { (",", " ") } else { ("", first_line) };
+        let gap = self.line_break_before(start).unwrap_or(gap);
+        format!("{comma}{gap}{}{name}{mark}", &text[start..key.start])
+    }
+
+    /// The line end and indentation before `at`, if its line starts there.
+    fn line_break_before(&self, at: usize) -> Option<&str> {
+        let before = &self.document.text[..at];
+        let line_end = before.trim_end_matches([' ', '\t']).strip_suffix('\n')?;
+        Some(&before[line_end.strip_suffix('\r').unwrap_or(line_end).len()..])
+    }
+}
