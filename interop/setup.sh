@@ -17,7 +17,7 @@ install_node() {
     --loglevel error
 }
 
-# Not put on PATH: only the conformance suite needs so new a Node.
+# Not put on PATH: only the conformance suite needs so new a Node as the one in here.
 install_conda() {
   rm -rf "$installed/conda"
   micromamba create --quiet --yes --prefix "$installed/conda" --override-channels \
@@ -49,6 +49,7 @@ when_changed() {
 mkdir -p "$installed"
 when_changed requirements.txt install_python
 when_changed package.json install_node
+when_changed conda.txt install_conda
 # Node looks for an ES module's imports only in the folders above it.
 ln -sfn ../target/interop/node_modules "$interop/node_modules"
 
