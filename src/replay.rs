@@ -10,7 +10,7 @@ use crate::digest::{Key, RunId};
 use crate::recording::header::{Header, Target};
 use crate::recording::reader::Reader;
 use crate::recording::record::{Entry, Record};
-use crate::recording::store::RunFolder;
+use crate::recording::store::{RunFolder, Store};
 
 pub struct Replayed {
     pub run: RunId,
@@ -139,6 +139,27 @@ pub fn events_in(
 /// A recording that stops because it could not be written says nothing of its open calls.
 pub fn outcome_of_open_calls(run: &RunFolder) -> Outcome {
     if run.is_cut() { Outcome::Unobserved } else { Outcome::Unanswered }
+}
+
+/// A state folder's runs, oldest first.
+pub struct History(Vec<(Arc<Header>, RunFolder)>);
+
+impl History {
+    pub fn of(store: &Store) -> Self {
+        let with_header = |run: RunFolder| Some((header_of(&run)?, run));
+        let mut runs = Vec::from_iter(store.runs().into_iter().filter_map(with_header));
+        runs.sort_by_key(|(header, _)| header.began);
+        Self(runs)
+    }
+
+    pub fn last(&self, server: &str, fits: impl Fn(&Target) -> bool) -> Option<&RunFolder> {
+        let found = self.0.iter().rfind(|(it, _)| it.server == server && fits(&it.target));
+        found.map(|(_, run)| run)
+    }
+
+    pub fn last_sidecar(&self, server: &str) -> Option<&RunFolder> {
+        self.last(server, |target| matches!(target, Target::Upstream { .. }))
+    }
 }
 
 pub fn header_of(run: &RunFolder) -> Option<Arc<Header>> {

@@ -35,8 +35,9 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: cargo fmt --check
-      - run: cargo clippy --locked -- --deny warnings
+      - run: cargo clippy --locked --all-targets -- --deny warnings
       - run: cargo test --locked ${{ matrix.tests }}
+      - run: cargo package --locked
 
   build:
     needs: test

@@ -27,11 +27,9 @@ use crate::report::Tally;
 use crate::taps::Taps;
 use crate::text::{counted, printable};
 
-pub const SERVER_COMMAND: &str = "demo-server";
-
 pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let own_file = std::env::current_exe().context("cannot find toolspan's own file")?;
-    let command: [OsString; 2] = [own_file.into(), SERVER_COMMAND.into()];
+    let command: [OsString; 2] = [own_file.into(), crate::demo::server::COMMAND.into()];
     let watched = |target, name: &str| {
         let (mut settings, (watcher, events)) =
             (settings(options.clone(), folders, sources, target, name.into())?, channel());
@@ -39,8 +37,10 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
         anyhow::Ok((settings, events))
     };
     let (of_tap, tap_events) = watched(Target::ModelApis, "toolspan-demo-agent")?;
-    let (of_wrapper, wrapper_events) =
-        watched(Target::Command(vec!["toolspan".into(), SERVER_COMMAND.into()]), "toolspan-demo")?;
+    let (of_wrapper, wrapper_events) = watched(
+        Target::Command(vec!["toolspan".into(), crate::demo::server::COMMAND.into()]),
+        "toolspan-demo",
+    )?;
     let (agent_name, server_name) =
         (of_tap.header.server.clone(), of_wrapper.header.server.clone());
     let collector = of_tap
@@ -78,7 +78,7 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
         });
     print(export_note(collector.zip(receipt), &agent_name, is_recorded))?;
     print(
-        "To trace your own server, put `toolspan --` before its command in your MCP config, then run `toolspan report`, `tail` or `ui`.",
+        "To trace your own servers, run `toolspan install`, and then `toolspan report`, `tail` or `ui`.",
     )?;
     print("To trace your own agent, run it as `toolspan agent -- COMMAND`.")?;
     Ok(ExitCode::SUCCESS)

@@ -45,5 +45,5 @@ pub fn parse_path(text: &str) -> Result<PathBuf, String> {
 pub fn abbreviate(path: &Path) -> String {
     let in_home =
         home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    in_home.as_deref().unwrap_or(path.strip_prefix(".").unwrap_or(path)).display().to_string()
+    in_home.as_deref().unwrap_or(path).display().to_string()
 }

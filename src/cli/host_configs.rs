@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::folders::{abbreviate, parse_path};
+use super::sources::Sources;
 use crate::hosts::file::HostFile;
 use crate::hosts::locations::{Host, Location, is_same_file};
 use crate::hosts::servers::OUR_NAME;
-use crate::redact::{MASK, Redactor};
+use crate::redact::Redactor;
 use crate::text::{near_names, printable};
 
 #[derive(clap::Args)]
@@ -41,8 +42,8 @@ impl Choice {
     pub fn read(&self) -> Result<Vec<Config>> {
         let home = home_dir();
         let locations = match (&self.files[..], &self.hosts[..]) {
-            ([], []) => Location::find(Host::all(), home.as_deref(), Path::new(".")),
-            ([], hosts) => Location::find(hosts, home.as_deref(), Path::new(".")),
+            ([], []) => Location::find(Host::all(), home.as_deref(), Path::new("")),
+            ([], hosts) => Location::find(hosts, home.as_deref(), Path::new("")),
             (files, _) => Location::of_each(files.iter().cloned(), home.as_deref()),
         };
         let read = |location: Location| Config { file: HostFile::read(&location.path), location };
@@ -94,7 +95,7 @@ pub fn our_path() -> Result<String> {
 pub fn command_line(words: &[String]) -> String {
     let quote = |word: &String| {
         let word = printable(word);
-        let is_plain = |letter: char| letter.is_alphanumeric() || "-_./:@=+,[]".contains(letter);
+        let is_plain = |letter: char| letter.is_alphanumeric() || "-_./:@=+,[]…".contains(letter);
         match !word.is_empty() && word.chars().all(is_plain) {
             true => word,
             false => shlex::try_quote(&word).unwrap_or_default().into_owned(),
@@ -103,18 +104,8 @@ pub fn command_line(words: &[String]) -> String {
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
-/// Also hides what toolspan's own options may hold: a collector's key, or a secret to be masked.
-pub fn masked_command(words: &[String], redactor: &Redactor) -> String {
-    const PRIVATE: [&str; 3] = ["--otlp-header", "--otel", "--redact"];
-    let mut masked = redactor.command(words);
-    for (index, word) in words.iter().enumerate() {
-        match (word.split_once('='), masked.get_mut(index + 1)) {
-            (None, Some(value)) if PRIVATE.contains(&word.as_str()) => *value = MASK.into(),
-            (Some((option, _)), _) if PRIVATE.contains(&option) => {
-                masked[index] = format!("{option}={MASK}");
-            }
-            _ => {}
-        }
-    }
-    command_line(&masked)
+/// Always on, since these commands' output gets pasted into bug reports.
+pub fn redactor(sources: &Sources) -> Redactor {
+    let patterns = sources.in_force("redact").into_iter().flat_map(|(_, pattern)| pattern.parse());
+    Redactor::On(patterns.collect())
 }

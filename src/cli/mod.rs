@@ -105,7 +105,7 @@ enum Command {
     Completions(manuals::Completions),
     /// Print the manual page, or write one for each subcommand
     Man(manuals::Man),
-    #[command(hide = true, name = demo::SERVER_COMMAND)]
+    #[command(hide = true, name = crate::demo::server::COMMAND)]
     DemoServer,
 }
 

@@ -249,7 +249,15 @@ fn with_advice(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
         Some(first) if first == "agent" => ("trace an agent", "toolspan agent"),
         _ => ("wrap a server", "toolspan"),
     };
+    let root = Cli::command();
+    let subcommands = || root.get_subcommands().map(Command::get_name);
     let advice = word.map(ToString::to_string).and_then(|word| {
+        if let Some(near) = subcommands().find(|name| strsim::osa_distance(name, &word) == 1)
+            && arguments.get(1).is_some_and(|first| *first == *word)
+            && word.len() > 3
+        {
+            return Some(format!("did you mean `toolspan {near}`?"));
+        }
         match (word.starts_with('-'), word.contains(' ')) {
             (_, true) => Some("give each word as an argument of its own".into()),
             (false, _) => {

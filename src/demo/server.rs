@@ -7,6 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+/// The hidden subcommand that runs it.
+pub const COMMAND: &str = "demo-server";
+
 pub fn serve() -> Result<()> {
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;

@@ -46,11 +46,13 @@ impl Host {
             let named = std::env::var_os(variable).filter(|path| !path.is_empty());
             named.map_or_else(|| home.join(default), PathBuf::from)
         };
-        let (applications, dot_config) = match std::env::consts::OS {
-            "macos" => (home.join("Library/Application Support"), home.join(".config")),
-            "windows" => [(); 2].map(|()| folder("APPDATA", "AppData/Roaming")).into(),
-            _ => [(); 2].map(|()| folder("XDG_CONFIG_HOME", ".config")).into(),
+        let applications = match std::env::consts::OS {
+            "macos" => home.join("Library/Application Support"),
+            "windows" => folder("APPDATA", "AppData/Roaming"),
+            _ => folder("XDG_CONFIG_HOME", ".config"),
         };
+        let dot_config =
+            if cfg!(target_os = "macos") { home.join(".config") } else { applications.clone() };
         match self {
             Self::ClaudeDesktop => {
                 let from_store =

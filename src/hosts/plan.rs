@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-
 use super::document::Document;
 use super::servers::{Kind, Launch, Server, Wrapping};
 use super::wrapping::{Edit, apply, options_for};
@@ -30,89 +28,108 @@ pub struct Plan<'a> {
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    /// The command line before and after.
-    Change(Vec<String>, Vec<String>),
+    Change(Change),
     AlreadyDone,
     Remote,
     /// With the reason.
     Skip(&'static str),
 }
 
+#[derive(Debug, PartialEq)]
+pub struct Change {
+    /// The words before the server's own, which stay as they are.
+    pub old_prefix: Vec<String>,
+    pub new_prefix: Vec<String>,
+    pub server: Vec<String>,
+    edits: Vec<Edit>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("its layout is one that toolspan cannot edit safely")]
+pub struct Uneditable;
+
 impl Request<'_> {
-    pub fn plan<'a>(&self, document: &'a Document) -> Result<Plan<'a>> {
-        let (mut steps, mut edits, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    pub fn plan<'a>(&self, document: &'a Document) -> Result<Plan<'a>, Uneditable> {
+        let (mut steps, mut edits, mut meant) = (Vec::new(), Vec::new(), Vec::new());
         for server in document.servers() {
             let is_chosen =
                 self.names.is_empty() || self.names.iter().any(|it| it == server.name());
-            let step = is_chosen.then(|| self.step(&server, &mut edits));
-            expected.push(match &step {
-                Some(Step::Change(_, after)) => after.clone(),
-                _ => words_of(&server),
-            });
+            let mut step = is_chosen.then(|| self.step(&server));
+            if let Some(Step::Change(change)) = &mut step {
+                edits.append(&mut change.edits);
+                meant.push([&change.new_prefix[..], &change.server].concat());
+            } else {
+                meant.push(words_of(&server));
+            }
             steps.extend(step.map(|step| (server, step)));
         }
         if edits.is_empty() {
             return Ok(Plan { steps, text: None });
         }
         // No edit reaches the disk until it has been read back as it was meant.
-        let edited = Document::parse(apply(&document.text, edits), document.syntax).ok();
-        let is_as_meant = |it: &Document| it.servers().iter().map(words_of).eq(expected);
-        let text = edited.filter(is_as_meant).map(|edited| edited.text);
-        ensure!(text.is_some(), "its layout is one that toolspan cannot edit safely");
-        Ok(Plan { steps, text })
-    }
-
-    fn step(&self, server: &Server, edits: &mut Vec<Edit>) -> Step {
-        let change = match (self.goal, server.kind()) {
-            (Goal::Wrapped, Kind::Stdio(launch)) => self.wrap(server.name(), &launch),
-            (Goal::Wrapped, Kind::Remote(_)) => Err(Step::Remote),
-            (Goal::Wrapped, Kind::Other(reason)) => Err(Step::Skip(reason)),
-            (Goal::Unwrapped, Kind::Stdio(launch)) => self.unwrap(&launch),
-            (Goal::Unwrapped, _) => Err(Step::AlreadyDone),
-        };
-        change.map_or_else(
-            |unchanged| unchanged,
-            |(more, after)| {
-                edits.extend(more);
-                Step::Change(words_of(server), after)
-            },
-        )
-    }
-
-    fn wrap(&self, name: &str, launch: &Launch) -> Result<(Vec<Edit>, Vec<String>), Step> {
-        let (program, ours) = (Path::new(launch.program()), [self.ours.to_owned()]);
-        let has_moved = match launch.wrapping(self.ours) {
-            Wrapping::None if name.trim().is_empty() => return Err(Step::Skip("it has no name")),
-            Wrapping::None if launch.has_arguments_in_command() => {
-                return Err(Step::Skip("its `command` holds arguments; move them to `args`"));
+        match Document::parse(apply(&document.text, edits), document.syntax) {
+            Ok(edited) if edited.servers().iter().map(words_of).eq(meant) => {
+                Ok(Plan { steps, text: Some(edited.text) })
             }
-            Wrapping::None => {
-                let after = [&ours[..], &options_for(name), &launch.words].concat();
-                return Ok((launch.wrap(self.ours, name), after));
-            }
-            // A bare name, or a path with a variable in it, is somebody's choice.
-            Wrapping::Installed => program.has_root() && launch.program() != self.ours,
-            Wrapping::ByHand => program.has_root() && !program.exists(),
-            Wrapping::Indirect => false,
-        };
-        let after = [&ours[..], &launch.words[1..]].concat();
-        has_moved.then(|| (vec![launch.run_instead(self.ours)], after)).ok_or(Step::AlreadyDone)
+            _ => Err(Uneditable),
+        }
     }
 
-    fn unwrap(&self, launch: &Launch) -> Result<(Vec<Edit>, Vec<String>), Step> {
+    fn step(&self, server: &Server) -> Step {
+        match (self.goal, server.kind()) {
+            (Goal::Wrapped, Kind::Stdio(launch)) => self.install(&launch),
+            (Goal::Wrapped, Kind::Remote(_)) => Step::Remote,
+            (Goal::Wrapped, Kind::Other(reason)) => Step::Skip(reason),
+            (Goal::Unwrapped, Kind::Stdio(launch)) => self.uninstall(&launch),
+            (Goal::Unwrapped, _) => Step::AlreadyDone,
+        }
+    }
+
+    fn install(&self, launch: &Launch) -> Step {
+        let ours = vec![self.ours.to_owned()];
+        let mend_path = |prefix: &[String]| {
+            let new_prefix = [&ours, &prefix[1..]].concat();
+            change(launch, prefix, new_prefix, vec![launch.run_instead(self.ours)])
+        };
+        // A bare name, or a path with a variable in it, is somebody's choice.
+        let is_another_copy =
+            Path::new(launch.program()).has_root() && launch.program() != self.ours;
         match launch.wrapping(self.ours) {
-            Wrapping::None => Err(Step::AlreadyDone),
-            Wrapping::Indirect => Err(Step::Skip("it runs toolspan through another program")),
-            Wrapping::ByHand if self.names.is_empty() => {
-                Err(Step::Skip("it was wrapped by hand; name it with --server to unwrap it"))
+            Wrapping::None if launch.name.trim().is_empty() => Step::Skip("it has no name"),
+            Wrapping::None if launch.has_arguments_in_command() => {
+                Step::Skip("its `command` holds spaces; move any arguments to `args`")
             }
-            Wrapping::ByHand | Wrapping::Installed => {
-                let after =
-                    launch.before_server().map(|head| launch.words[head.len() + 1..].into());
-                launch.unwrap().zip(after).ok_or(Step::AlreadyDone)
+            Wrapping::None => change(
+                launch,
+                &[],
+                [ours, options_for(launch.name)].concat(),
+                launch.wrap(self.ours),
+            ),
+            Wrapping::Installed(prefix) if is_another_copy => mend_path(prefix),
+            Wrapping::ByHand(prefix) if launch.program_is_gone() => mend_path(prefix),
+            Wrapping::Unfinished => Step::Skip(Wrapping::UNFINISHED),
+            _ => Step::AlreadyDone,
+        }
+    }
+
+    fn uninstall(&self, launch: &Launch) -> Step {
+        match launch.wrapping(self.ours) {
+            Wrapping::None => Step::AlreadyDone,
+            Wrapping::Unfinished => Step::Skip(Wrapping::UNFINISHED),
+            Wrapping::Indirect => Step::Skip("it runs toolspan through another program"),
+            Wrapping::ByHand(_) if self.names.is_empty() => {
+                Step::Skip("it was wrapped by hand, or renamed; name it with --server to unwrap it")
+            }
+            Wrapping::ByHand(prefix) | Wrapping::Installed(prefix) => {
+                change(launch, prefix, Vec::new(), launch.strip(prefix.len()).unwrap_or_default())
             }
         }
     }
+}
+
+fn change(launch: &Launch, old: &[String], new_prefix: Vec<String>, edits: Vec<Edit>) -> Step {
+    let server = launch.words[old.len()..].into();
+    Step::Change(Change { old_prefix: old.into(), new_prefix, server, edits })
 }
 
 fn words_of(server: &Server) -> Vec<String> {

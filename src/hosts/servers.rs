@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::document::{Document, Member, Node};
+use super::wrapping::options_for;
+use crate::demo;
 use crate::text::line_at;
 
 /// Where hosts list their servers. `*` is any key.
@@ -22,6 +24,8 @@ pub const OUR_NAME: &str = "toolspan";
 pub struct Server<'a> {
     pub document: &'a Document,
     pub entry: &'a Member,
+    /// Where Claude Code keeps it for one folder.
+    project: Option<&'a str>,
 }
 
 pub enum Kind<'a> {
@@ -35,6 +39,7 @@ pub enum Kind<'a> {
 /// The parts of an entry that say what to run.
 pub struct Launch<'a> {
     pub document: &'a Document,
+    pub name: &'a str,
     pub command: &'a Member,
     pub args: Option<&'a Member>,
     /// The command, then its arguments.
@@ -42,37 +47,57 @@ pub struct Launch<'a> {
     env: Option<&'a Node>,
 }
 
+/// A prefix is the words before the server's own: toolspan, its options and `--`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wrapping {
+pub enum Wrapping<'a> {
     None,
-    /// With `--name`, as `install` does it.
-    Installed,
-    ByHand,
+    /// With its key for a `--name`, as `install` does it.
+    Installed(&'a [String]),
+    ByHand(&'a [String]),
     /// Under a shell or the like, where only the user can tell what is what.
     Indirect,
+    Unfinished,
+}
+
+impl Wrapping<'_> {
+    pub const UNFINISHED: &'static str =
+        "it runs toolspan with no `--` before the server's command";
 }
 
 impl Document {
     /// In the order of the text.
     pub fn servers(&self) -> Vec<Server<'_>> {
-        let lists = LISTS.iter().flat_map(|path| descend(&self.root, path));
-        let mut servers = Vec::from_iter(
-            lists.flat_map(Node::members).map(|entry| Server { document: self, entry }),
-        );
+        let lists = LISTS.iter().flat_map(|path| descend(&self.root, path, None));
+        let mut servers = Vec::from_iter(lists.flat_map(|(list, project)| {
+            list.members().iter().map(move |entry| Server { document: self, entry, project })
+        }));
         servers.sort_by_key(|server| server.entry.key_span.start);
         servers
     }
 }
 
-fn descend<'a>(node: &'a Node, path: &[&str]) -> Vec<&'a Node> {
-    let Some((key, rest)) = path.split_first() else { return vec![node] };
-    let members = node.members().iter().filter(|member| *key == "*" || member.key == *key);
-    members.flat_map(|member| descend(&member.node, rest)).collect()
+/// The nodes at `path`, each with the key that `*` stood for.
+fn descend<'a>(
+    node: &'a Node,
+    path: &[&str],
+    any: Option<&'a str>,
+) -> Vec<(&'a Node, Option<&'a str>)> {
+    let Some((key, rest)) = path.split_first() else { return vec![(node, any)] };
+    let below = |member: &'a Member| match *key {
+        "*" => descend(&member.node, rest, Some(&member.key)),
+        _ if member.key == *key => descend(&member.node, rest, any),
+        _ => Vec::new(),
+    };
+    node.members().iter().flat_map(below).collect()
 }
 
 impl<'a> Server<'a> {
     pub fn name(&self) -> &'a str {
         &self.entry.key
+    }
+
+    pub fn title(&self) -> String {
+        self.project.map_or(self.name().into(), |project| format!("{} (in {project})", self.name()))
     }
 
     pub fn line(&self) -> usize {
@@ -81,8 +106,15 @@ impl<'a> Server<'a> {
 
     /// VS Code's sandbox would hold toolspan too.
     pub fn is_sandboxed(&self) -> bool {
-        let switch = self.entry.node.get("sandboxEnabled");
-        switch.is_some_and(|switch| self.document.source(switch) == "true")
+        self.has("sandboxEnabled", "true")
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.has("disabled", "true") || self.has("enabled", "false")
+    }
+
+    fn has(&self, key: &str, value: &str) -> bool {
+        self.entry.node.get(key).is_some_and(|node| self.document.source(node) == value)
     }
 
     pub fn kind(&self) -> Kind<'a> {
@@ -98,23 +130,25 @@ impl<'a> Server<'a> {
         let args = table.member("args");
         match (table.member(key).filter(is_filled), url) {
             (command, Some(url)) if command.is_none() || is_remote => Kind::Remote(url),
-            (None, _) => Kind::Other("it names no command"),
+            (None, _) => Kind::Other("it has no `command` string"),
             _ if args.is_some_and(|args| args.node.items().is_none()) => {
                 Kind::Other("its `args` is not a list")
             }
-            (Some(command), _) => Kind::Stdio(Launch::new(self.document, table, command, args)),
+            (Some(command), _) => Kind::Stdio(Launch::new(self, table, command, args)),
         }
     }
 }
 
 impl<'a> Launch<'a> {
     fn new(
-        document: &'a Document,
+        server: &Server<'a>,
         table: &'a Node,
         command: &'a Member,
         args: Option<&'a Member>,
     ) -> Self {
-        let mut launch = Self { document, command, args, words: Vec::new(), env: table.get("env") };
+        let (document, name) = (server.document, server.name());
+        let mut launch =
+            Self { document, name, command, args, words: Vec::new(), env: table.get("env") };
         let nodes = [&command.node].into_iter().chain(launch.items());
         launch.words = nodes.map(|node| document.word(node)).collect();
         launch
@@ -133,36 +167,31 @@ impl<'a> Launch<'a> {
         variables.map(|variable| (variable.key.clone(), self.document.word(&variable.node)))
     }
 
-    /// The words up to a `--` that has a command after it.
-    pub fn before_server(&self) -> Option<&[String]> {
-        let mark = (1..self.words.len() - 1).find(|index| self.words[*index] == "--")?;
-        Some(&self.words[..mark])
+    pub fn program_is_gone(&self) -> bool {
+        Path::new(self.program()).has_root() && !Path::new(self.program()).exists()
     }
 
     /// `ours` is this binary, which may have been given another name.
-    pub fn wrapping(&self, ours: &str) -> Wrapping {
-        let stem = |word: &str| {
-            let file = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
-            file.trim_end_matches(".exe").to_owned()
-        };
-        let is_ours = |word: &str| word == ours || stem(word) == OUR_NAME;
-        let is_name = |word: &String| word == "--name" || word.starts_with("--name=");
-        let is_renamed = stem(self.program()).starts_with(OUR_NAME);
+    pub fn wrapping(&self, ours: &str) -> Wrapping<'_> {
+        let is_ours = |program: &str| program == ours || stem(program) == OUR_NAME;
+        let mark = (1..self.words.len() - 1).find(|index| self.words[*index] == "--");
+        let prefix = mark.map(|mark| &self.words[..=mark]);
+        let installed = options_for(self.name);
+        let naming = &installed[..installed.len() - 1];
+        let was_renamed = self.words[1..].starts_with(&installed)
+            && (self.program_is_gone() || stem(self.program()).starts_with("toolspan-"));
         // A shell's script is one word.
         let typed = Vec::from_iter(self.words.iter().flat_map(|word| word.split(' ')));
-        let before_mark =
-            &typed[..typed.iter().rposition(|word| *word == "--").map_or(0, |at| at + 1)];
-        match self.before_server() {
-            Some(head) if (is_renamed || is_ours(&head[0])) && head.iter().any(is_name) => {
-                Wrapping::Installed
+        let is_called_at = |at: usize| {
+            is_ours(typed[at - 1]) && typed[at].starts_with('-') && typed[at..].contains(&"--")
+        };
+        match (is_ours(self.program()) || was_renamed, prefix) {
+            (true, Some(prefix)) if prefix.windows(naming.len()).any(|words| words == naming) => {
+                Wrapping::Installed(prefix)
             }
-            Some(head) if is_ours(&head[0]) => Wrapping::ByHand,
-            _ if before_mark
-                .windows(2)
-                .any(|pair| is_ours(pair[0]) && pair[1].starts_with('-')) =>
-            {
-                Wrapping::Indirect
-            }
+            (true, Some(prefix)) => Wrapping::ByHand(prefix),
+            (true, None) if self.words[1..] != [demo::server::COMMAND] => Wrapping::Unfinished,
+            _ if (1..typed.len()).any(is_called_at) => Wrapping::Indirect,
             _ => Wrapping::None,
         }
     }
@@ -174,4 +203,10 @@ impl<'a> Launch<'a> {
             !Path::new(self.program()).is_file() && (!is_path || rest.starts_with('-'))
         })
     }
+}
+
+/// A config may name a program of another platform's.
+fn stem(program: &str) -> String {
+    let file = program.rsplit(['/', '\\']).next().unwrap_or(program).to_lowercase();
+    file.trim_end_matches(".exe").into()
 }

@@ -70,6 +70,7 @@ fn what_cannot_or_need_not_be_wrapped_is_left() {
         r#"{"command": "npx -y server"}"#,
         r#"{"command": "/bin/python -m server"}"#,
         r#"{"command": "x", "args": "-y"}"#,
+        r#"{"command": "toolspan", "args": ["--name", "a", "x"]}"#,
         r#"{"settings": {}}"#,
         "null",
     ] {
@@ -91,6 +92,17 @@ fn what_cannot_or_need_not_be_wrapped_is_left() {
     ] {
         assert!(matches!(only_step(Goal::Wrapped, entry), Step::Change(..)), "{entry}");
     }
+}
+
+#[test]
+fn only_what_install_wrapped_is_taken_for_its_own() {
+    let uninstall = |command: &str, name: &str| {
+        let args = format!(r#"["--name", "{name}", "--", "x"]"#);
+        only_step(Goal::Unwrapped, &format!(r#"{{"command": "{command}", "args": {args}}}"#))
+    };
+    assert_eq!(uninstall("toolspanner", "a"), Step::AlreadyDone);
+    assert!(matches!(uninstall("toolspan", "my-own-name"), Step::Skip(_)));
+    assert!(matches!(uninstall("/gone/renamed", "a"), Step::Change(_)));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use regex::Regex;
 use super::document::{Node, Syntax};
 use super::servers::Launch;
 
+#[derive(Debug, PartialEq)]
 pub struct Edit {
     span: Range<usize>,
     text: String,
@@ -48,8 +49,9 @@ pub fn options_for(name: &str) -> Vec<String> {
 }
 
 impl Launch<'_> {
-    pub fn wrap(&self, ours: &str, name: &str) -> Vec<Edit> {
-        let options = options_for(name).into_iter().map(|word| self.document.syntax.quote(&word));
+    pub fn wrap(&self, ours: &str) -> Vec<Edit> {
+        let options =
+            options_for(self.name).into_iter().map(|word| self.document.syntax.quote(&word));
         let command = self.document.source(&self.command.node).to_owned();
         let words = options.chain([command]).collect::<Vec<_>>().join(", ");
         let addition = match (self.args, self.items().first()) {
@@ -69,10 +71,9 @@ impl Launch<'_> {
         Edit { span: self.command.node.span.clone(), text: self.document.syntax.quote(program) }
     }
 
-    /// `None` if it is not wrapped.
-    pub fn unwrap(&self) -> Option<Vec<Edit>> {
-        // The words before the server count the command, so they are as many as the options and `--`.
-        let (ours, kept) = self.items().split_at(self.before_server()?.len() + 1);
+    /// Takes away the first `words`, so that the next becomes the command.
+    pub fn strip(&self, words: usize) -> Option<Vec<Edit>> {
+        let (ours, kept) = self.items().split_at_checked(words)?;
         let (list, first, server) = (&self.args?.node.span, ours.first()?, ours.last()?);
         let text = &self.document.text;
         let command = Edit {

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::pki::Pki;
-use crate::support::{Collector, ECHO_SERVER, Finished, Home, Port, Reply, TOOLSPAN};
+use crate::support::{
+    Collector, ECHO_SERVER, Finished, Home, Port, Reply, TOOLSPAN, Wrapped, wait_until,
+};
 
 #[track_caller]
 fn assert_says(finished: &Finished, status: i32, texts: &[&str]) {
@@ -16,7 +18,7 @@ fn assert_says(finished: &Finished, status: i32, texts: &[&str]) {
 }
 
 fn wrapped(name: &str, options: &[&str]) -> Value {
-    let args = [&["--name", name], options, &["--", "cat"]].concat();
+    let args = [&["--name", name], options, &["--"], &ECHO_SERVER].concat();
     json!({"command": TOOLSPAN, "args": args})
 }
 
@@ -77,7 +79,10 @@ fn checks_each_server_as_its_host_would_start_it() {
     elsewhere["env"] = json!({"OTEL_EXPORTER_OTLP_ENDPOINT": closed.url()});
     let servers = json!({
         "used": wrapped("used", &collector.and(&[])),
-        "missing": wrapped("missing", &["--no-otlp"]),
+        "missing": {"command": TOOLSPAN, "args": ["--no-otlp", "--", "no-such-server"]},
+        "namesake": {"command": TOOLSPAN, "args": ["--no-otlp", "--name=used", "--", "cat"]},
+        "unfinished": {"command": TOOLSPAN, "args": ["cat"]},
+        "pattern": wrapped("pattern", &["--redact", "hunter2("]),
         "mistyped": wrapped("mistyped", &["--no-oltp"]),
         "moved": {"command": "/gone/toolspan", "args": ["--", "cat"]},
         "elsewhere": elsewhere,
@@ -87,7 +92,7 @@ fn checks_each_server_as_its_host_would_start_it() {
     let mut used = home.wrap(&["--name", "used", "--otlp-endpoint", &closed.url()], &ECHO_SERVER);
     used.call_each(1..=3);
     used.close();
-    home.wrap(&["--name", "missing", "--no-otlp"], &["no-such-server"]).close();
+    home.wrap(&["--no-otlp"], &["no-such-server"]).close();
 
     assert_says(
         &home.run(&[&["doctor"][..], &collector.and(&[])].concat()),
@@ -95,7 +100,10 @@ fn checks_each_server_as_its_host_would_start_it() {
         &[
             "used: wrapped; last ran ",
             "could not start: no-such-server: command not found",
-            "mistyped: wrapped, but it cannot start: unexpected argument '--no-oltp'",
+            "mistyped: wrapped, but it cannot start: --no-oltp is not an option",
+            "namesake: wrapped; no run is recorded",
+            "unfinished: it runs toolspan with no `--`",
+            "the value of --redact is wrong",
             "/gone/toolspan is gone",
             "elsewhere: wrapped; no run is recorded",
             "plain: not wrapped",
@@ -114,4 +122,26 @@ fn a_broken_config_file_is_a_finding_and_not_the_end() {
     let config = home.write("config.toml", "\nkey = hunter2");
     let finished = home.run(&["doctor", "--config", &config]);
     assert_says(&finished, 1, &["config.toml, line 2", "State folder"]);
+}
+
+#[test]
+fn a_key_with_no_header_name_is_not_shown() {
+    let home = Home::new();
+    let mut doctor = home.toolspan(&["doctor", "--no-otlp"]);
+    let finished = doctor.env("OTEL_EXPORTER_OTLP_HEADERS", "hunter2==").output().unwrap();
+    assert_says(&finished.into(), 0, &["otlp-header = [masked]", "was not tried"]);
+}
+
+#[test]
+fn an_entry_that_points_at_a_sidecar_needs_it_running() {
+    let (home, upstream) = (Home::new(), Port::reserve());
+    let servers = json!({"mcpServers": {"docs": {"url": "http://127.0.0.1:8787/mcp"}}});
+    home.write(".cursor/mcp.json", servers.to_string());
+    let arguments = ["http", "--name=docs", "--no-otlp", "--listen=127.0.0.1:0", "--upstream"];
+    let sidecar = Wrapped::spawn(home.toolspan(&arguments).arg(upstream.url()));
+    let doctor = || home.run(&["doctor", "--no-otlp"]);
+    wait_until("it to show", || doctor().stdout.contains("`toolspan http`; running now"));
+    assert_says(&home.run(&["install"]), 0, &["already goes through"]);
+    drop(sidecar);
+    assert_says(&doctor(), 1, &["it needs `toolspan http`; last ran"]);
 }

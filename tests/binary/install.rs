@@ -49,8 +49,8 @@ fn each_hosts_config_is_wrapped_once_and_comes_back_to_the_byte() {
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
         format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
     };
-    let ways_to_save: [&dyn Fn(&str) -> Vec<u8>; 5] = [
-        &|text| text.into(),
+    let ways_to_save = [
+        &(|text: &str| text.into()) as &dyn Fn(&str) -> Vec<u8>,
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),
@@ -94,7 +94,7 @@ fn nothing_changes_without_a_yes() {
         asking.stdin.take().unwrap().write_all(answer.as_bytes()).unwrap();
         asking.wait_with_output().unwrap().into()
     };
-    let diff = format!("@@ a, line 1 @@\n- cat -u\n+ {TOOLSPAN} --name a -- cat -u\n");
+    let diff = format!("@@ a, line 1 @@\n- cat …\n+ {TOOLSPAN} --name a -- cat …\n");
     assert!(succeed(&home, &["install", "--dry-run", "--yes"]).contains(&diff));
     assert!(answering("\n").stdout.ends_with("[y/N] Nothing was changed.\n"));
     answering("").assert_one_notice("pass --yes");
@@ -226,6 +226,18 @@ fn a_remote_server_gets_entries_that_parse() {
         ]
     );
     assert_eq!(home.everything_written(), config);
+}
+
+#[test]
+fn a_remote_servers_other_settings_are_not_lost_sight_of() {
+    let home = Home::new();
+    let config = "[mcp_servers.a]\nurl = 'https://a.example/?k=hunter2'\nenabled_tools = ['x']";
+    home.write(".codex/config.toml", config);
+    let shown = succeed(&home, &["install"]);
+    assert!(
+        shown.contains("other settings: enabled_tools.") && !shown.contains("hunter2"),
+        "{shown}"
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! each wrapped entry's settings are worked out as its own wrapper would.
 
 mod collector;
+mod runs;
 mod servers;
 mod settings;
 mod state;
@@ -14,11 +15,10 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use self::collector::Destinations;
-use super::host_configs::Choice;
-use super::install::redactor;
+use super::host_configs::{Choice, redactor};
 use super::options::{Folders, Tracing};
 use super::print_styled;
-use super::sources::Sources;
+use super::sources::{Layer, Sources};
 use crate::recording::header::Target;
 use crate::text::{counted, printable};
 
@@ -44,9 +44,11 @@ enum Verdict {
 #[derive(Default)]
 struct Checks(Vec<(Verdict, String)>);
 
-pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
-    let (configs, redactor) = (args.choice.read()?, redactor(sources));
-    let (is_offline, size_limit) = (args.tracing.no_otlp, args.tracing.retain_size);
+pub fn run(mut args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
+    let (configs, size_limit) = (args.choice.read()?, args.tracing.retain_size);
+    // As a flag it only holds back the test span. From elsewhere it is a setting like any other.
+    let is_offline = !sources.values(Layer::Flags, "no-otlp").is_empty();
+    args.tracing.no_otlp &= !is_offline;
     let target = Target::Command(Vec::new());
     let own = super::settings::settings(args.tracing, folders, sources, target, String::new());
 
@@ -55,15 +57,17 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
         destinations.add("this shell", own);
     }
     let fault = sources.fault.as_ref().or(own.as_ref().err());
-    let mut shown = Checks::default();
-    shown.print("Settings", settings::in_force(sources, folders, fault, &redactor))?;
-    shown.print("Only in this shell", settings::only_in_shell(sources))?;
-    let servers = servers::check(&configs, &args.choice, &mut destinations, &redactor)?;
-    shown.print("Servers", servers)?;
-    shown.print("Collector", destinations.check(is_offline)?)?;
-    shown.print("State folder", state::check(folders.store(), size_limit))?;
-
-    let (problems, warnings) = (shown.count(Verdict::Problem), shown.count(Verdict::Warning));
+    let sections = [
+        settings::in_force(sources, folders, fault, &redactor(sources)).print("Settings")?,
+        settings::only_in_shell(sources).print("Only in this shell")?,
+        servers::check(&configs, &args.choice, folders.store(), &mut destinations)?
+            .print("Servers")?,
+        destinations.check(is_offline)?.print("Collector")?,
+        state::check(folders.store(), size_limit).print("State folder")?,
+    ];
+    let count =
+        |wanted| sections.iter().flatten().filter(|verdict| **verdict == wanted).count() as u64;
+    let (problems, warnings) = (count(Verdict::Problem), count(Verdict::Warning));
     print_styled(format!("{}, {}.", counted(problems, "problem"), counted(warnings, "warning")))?;
     Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -83,18 +87,13 @@ impl Checks {
         self.0.push((verdict, text.into()));
     }
 
-    fn count(&self, wanted: Verdict) -> u64 {
-        self.0.iter().filter(|(verdict, _)| *verdict == wanted).count() as u64
-    }
-
-    /// Prints a section, and keeps its checks.
-    fn print(&mut self, title: &str, section: Self) -> Result<()> {
+    fn print(self, title: &str) -> Result<Vec<Verdict>> {
         const TITLE: Style = Style::new().bold();
-        if section.0.is_empty() {
-            return Ok(());
+        if self.0.is_empty() {
+            return Ok(Vec::new());
         }
         print_styled(format!("{TITLE}{title}{TITLE:#}"))?;
-        for (verdict, text) in &section.0 {
+        for (verdict, text) in &self.0 {
             let (mark, style) = match verdict {
                 Verdict::Fact => ("", Style::new()),
                 Verdict::Fine => ("ok", AnsiColor::Green.on_default()),
@@ -106,7 +105,7 @@ impl Checks {
                 print_styled(format!("  {style}{mark:7}{style:#}  {}", printable(line)))?;
             }
         }
-        self.0.extend(section.0);
-        print_styled("")
+        print_styled("")?;
+        Ok(self.0.into_iter().map(|(verdict, _)| verdict).collect())
     }
 }

@@ -1,38 +1,40 @@
 //! Which servers are wrapped, whether their wrappers would start, and when each last ran.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
 
 use super::collector::Destinations;
-use super::state::{LastRuns, last_runs};
-use super::{Checks, Verdict};
+use super::{Checks, Verdict, runs};
 use crate::cli::host_configs::{Choice, Config, our_path};
 use crate::cli::settings::as_a_host_starts;
+use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Kind, Launch, Server, Wrapping};
-use crate::redact::Redactor;
+use crate::recording::header::Target;
+use crate::recording::store::Store;
+use crate::replay::History;
 use crate::text::printable;
 
 struct Examiner<'a> {
     our_path: String,
+    store: Option<Store>,
     destinations: &'a mut Destinations,
-    redactor: &'a Redactor,
     /// By state folder.
-    last_runs: BTreeMap<PathBuf, LastRuns>,
-    has_seen_wrapped: bool,
+    histories: BTreeMap<PathBuf, History>,
+    has_seen_traced: bool,
 }
 
 pub fn check(
     configs: &[Config],
     choice: &Choice,
+    store: Option<Store>,
     destinations: &mut Destinations,
-    redactor: &Redactor,
 ) -> Result<Checks> {
-    let mut checks = Checks::default();
-    let (our_path, last_runs) = (our_path()?, BTreeMap::new());
+    let (mut checks, our_path, histories) = (Checks::default(), our_path()?, BTreeMap::new());
     let mut examiner =
-        Examiner { our_path, destinations, redactor, last_runs, has_seen_wrapped: false };
+        Examiner { our_path, store, destinations, histories, has_seen_traced: false };
     for config in configs {
         let mut servers = match &config.file {
             Ok(file) => file.document.servers(),
@@ -47,10 +49,10 @@ pub fn check(
         }
         for server in &servers {
             let (verdict, text) = examiner.examine(server);
-            checks.add(verdict, format!("  {}: {text}", printable(server.name())));
+            checks.add(verdict, format!("  {}: {text}", printable(&server.title())));
         }
     }
-    if !examiner.has_seen_wrapped {
+    if !examiner.has_seen_traced {
         checks.add(Verdict::Warning, "No server is wrapped. `toolspan install` wraps them.");
     }
     Ok(checks)
@@ -60,56 +62,96 @@ impl Examiner<'_> {
     fn examine(&mut self, server: &Server) -> (Verdict, String) {
         let launch = match server.kind() {
             Kind::Stdio(launch) => launch,
-            Kind::Remote(_) => return (Verdict::Fact, "remote; it takes `toolspan http`".into()),
+            Kind::Remote(url) => return self.examine_remote(server, Remote::new(server, url).ok()),
             Kind::Other(reason) => return (Verdict::Fact, format!("not wrapped, as {reason}")),
         };
-        let wrapping = launch.wrapping(&self.our_path);
-        self.has_seen_wrapped |= wrapping != Wrapping::None;
-        let program = Path::new(launch.program());
+        let (wrapping, program) = (launch.wrapping(&self.our_path), launch.program());
+        self.has_seen_traced |= wrapping != Wrapping::None;
         match wrapping {
             Wrapping::None => (Verdict::Fact, "not wrapped".into()),
             Wrapping::Indirect => (Verdict::Fact, "wrapped through another program".into()),
-            _ if program.has_root() && !program.exists() => {
-                let text =
-                    format!("{} is gone. `toolspan install` mends the path.", program.display());
-                (Verdict::Problem, text)
+            Wrapping::Unfinished => (Verdict::Problem, Wrapping::UNFINISHED.into()),
+            _ if server.is_disabled() => (Verdict::Fact, "wrapped, and disabled".into()),
+            _ if launch.program_is_gone() => {
+                (Verdict::Problem, format!("{program} is gone. `toolspan install` mends the path."))
             }
-            _ if !launch.program().contains('$') && which::which(program).is_err() => {
-                (Verdict::Problem, format!("{} is not on the PATH", program.display()))
+            _ if !program.contains('$') && which::which(program).is_err() => {
+                (Verdict::Problem, format!("{program} is not on the PATH"))
             }
-            _ => self.examine_wrapper(server, &launch),
+            Wrapping::Installed(prefix) | Wrapping::ByHand(prefix) => {
+                self.examine_wrapper(server, &launch, &prefix[1..])
+            }
         }
     }
 
-    fn examine_wrapper(&mut self, server: &Server, launch: &Launch) -> (Verdict, String) {
-        let head = launch.before_server().unwrap_or_default();
+    fn examine_remote(&mut self, server: &Server, remote: Option<Remote>) -> (Verdict, String) {
+        let store =
+            self.store.clone().filter(|_| remote.is_some_and(|it| it.local_port().is_some()));
+        let run = store.and_then(|store| self.history(&store).last_sidecar(server.name()).cloned());
+        let Some(run) = run else {
+            return (Verdict::Fact, "remote; `toolspan install` says how to trace it".into());
+        };
+        self.has_seen_traced = true;
+        let verdict = if run.is_over() { Verdict::Problem } else { Verdict::Fine };
+        (verdict, format!("it needs `toolspan http`; {}", runs::describe(&run).1))
+    }
+
+    fn examine_wrapper(
+        &mut self,
+        server: &Server,
+        launch: &Launch,
+        options: &[String],
+    ) -> (Verdict, String) {
         let is_ours = |name: &str| name.starts_with("OTEL_") || name.starts_with("TOOLSPAN_");
         let variables = Vec::from_iter(launch.environment().filter(|(name, _)| is_ours(name)));
-        let mut values = head.iter().skip(1).chain(variables.iter().map(|(_, value)| value));
-        if values.any(|value| value.contains("${") || value.starts_with('$')) {
-            return (Verdict::Fact, "wrapped, with settings that only the host can fill in".into());
+        let is_for_host = |word: &String| word.contains("${") || word.starts_with('$');
+        let names_path =
+            |word: &String| word.starts_with("--config") || word.starts_with("--state-dir");
+        if options.iter().chain(variables.iter().map(|(_, value)| value)).any(is_for_host)
+            || server.entry.node.get("cwd").is_some() && options.iter().any(names_path)
+        {
+            return (Verdict::Fact, "wrapped, with settings that only the host can resolve".into());
         }
         let settings = match as_a_host_starts(&launch.words, variables.into_iter().collect()) {
             Ok(settings) => settings,
             Err(error) => {
-                let error = format!("{error:#}");
-                let cause = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
-                let text = format!("wrapped, but it cannot start: {}", self.redactor.text(cause));
-                return (Verdict::Problem, text);
+                return (
+                    Verdict::Problem,
+                    format!("wrapped, but it cannot start: {}", cause(&error)),
+                );
             }
         };
         self.destinations.add(server.name(), &settings);
-        let Some(store) = settings.store else {
+        let (Some(store), Target::Command(command)) = (&settings.store, &settings.header.target)
+        else {
             return (Verdict::Fine, "wrapped; it keeps no recording".into());
         };
-        let last_runs = self.last_runs.entry(store.0.clone()).or_insert_with(|| last_runs(&store));
-        let (verdict, last_run) = match last_runs.get(&settings.header.server) {
-            Some(run) => super::state::describe(run),
+        // Hosts often give different servers one name.
+        let recorded = settings.redactor.command(command);
+        let is_this = |target: &Target| matches!(target, Target::Command(it) if *it == recorded || command.iter().any(is_for_host));
+        let (verdict, last_run) = match self.history(store).last(&settings.header.server, is_this) {
+            Some(run) => runs::describe(run),
             None if server.is_sandboxed() => {
                 (Verdict::Warning, "no run is recorded. Its sandbox may block toolspan.".into())
             }
             None => (Verdict::Warning, "no run is recorded. Restart the host.".into()),
         };
         (verdict, format!("wrapped; {last_run}"))
+    }
+
+    fn history(&mut self, store: &Store) -> &History {
+        self.histories.entry(store.0.clone()).or_insert_with(|| History::of(store))
+    }
+}
+
+/// clap's own message would quote the value, which may be a secret.
+fn cause(error: &anyhow::Error) -> String {
+    let Some(usage) = error.downcast_ref::<clap::Error>() else { return format!("{error:#}") };
+    let word = usage.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let option = word.split(['=', ' ']).next().filter(|option| option.starts_with('-'));
+    match (usage.kind(), option) {
+        (ErrorKind::UnknownArgument, Some(option)) => format!("{option} is not an option"),
+        (_, Some(option)) => format!("the value of {option} is wrong"),
+        (_, None) => "a word before its `--` is not an option".into(),
     }
 }

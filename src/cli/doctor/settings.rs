@@ -81,8 +81,12 @@ fn masked(setting: &Setting, redactor: &Redactor) -> String {
     if !setting.name.ends_with("_HEADERS") {
         return redactor.argument(&setting.value);
     }
-    // Only the first name is sure to be one: a value may hold commas.
-    let name = setting.value.split_once(['=', ':']).map(|(name, _)| redactor.argument(name));
+    // Only the first name is sure to be one, and not even that if `=` is a bare key's padding.
+    let pair = setting
+        .value
+        .split_once(['=', ':'])
+        .filter(|(_, value)| !value.trim_matches('=').is_empty());
+    let name = pair.and_then(|(name, _)| name.trim().parse::<http::HeaderName>().ok());
     name.map_or(MASK.into(), |name| format!("{name}={MASK}"))
 }
 

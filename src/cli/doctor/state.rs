@@ -1,6 +1,5 @@
-//! What the state folder holds: each server's last run, and spans that were never delivered.
+//! What the state folder holds: its size, and spans that were never delivered.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use bytesize::ByteSize;
@@ -9,38 +8,9 @@ use super::{Checks, Verdict};
 use crate::analysis::event::Position;
 use crate::cli::folders::abbreviate;
 use crate::otel::spans::has_span;
-use crate::recording::reader::Reader;
-use crate::recording::record::{Entry, Exit};
 use crate::recording::store::{RunFolder, Store, children};
 use crate::replay::{events_after, header_of};
-use crate::text::{counted, roughly};
-
-/// By the server's name.
-pub type LastRuns = BTreeMap<String, RunFolder>;
-
-pub fn last_runs(store: &Store) -> LastRuns {
-    let with_header = |run: RunFolder| Some((header_of(&run)?, run));
-    let mut runs = Vec::from_iter(store.runs().into_iter().filter_map(with_header));
-    runs.sort_by_key(|(header, _)| header.began);
-    runs.into_iter().map(|(header, run)| (header.server.clone(), run)).collect()
-}
-
-pub fn describe(run: &RunFolder) -> (Verdict, String) {
-    let Some(segment) = run.segments().pop().filter(|_| run.is_over()) else {
-        return (Verdict::Fine, "running now".into());
-    };
-    let ran = format!("last ran {} ago", roughly(segment.age()));
-    let last = Reader::open(&segment.path).into_iter().flatten().last();
-    match last.map(|record| record.entry) {
-        Some(Entry::Exit(Exit { error: Some(error), .. })) => {
-            (Verdict::Problem, format!("{ran}, and could not start: {error}"))
-        }
-        Some(Entry::Exit(Exit { code: Some(code @ 1..), requested: false, .. })) => {
-            (Verdict::Warning, format!("{ran}, and the server exited with status {code}"))
-        }
-        _ => (Verdict::Fine, ran),
-    }
-}
+use crate::text::counted;
 
 pub fn check(store: Option<Store>, limit: ByteSize) -> Checks {
     let mut checks = Checks::default();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use self::preview::Preview;
 use super::folders::abbreviate;
-use super::host_configs::{Choice, Config, our_path};
+use super::host_configs::{Choice, Config, our_path, redactor};
 use super::options::Folders;
 use super::print;
 use super::settings::as_a_host_starts;
@@ -18,7 +18,6 @@ use crate::hosts::file::HostFile;
 use crate::hosts::plan::{Goal, Plan, Request, Step};
 use crate::hosts::servers::OUR_NAME;
 use crate::notice::notice;
-use crate::redact::Redactor;
 use crate::text::counted;
 
 #[derive(clap::Args)]
@@ -46,7 +45,7 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
             .context("no wrapped server would start")?;
     }
     let (configs, our_path) = (args.choice.read()?, our_path()?);
-    let mut preview = Preview::new(goal, redactor(sources), &configs);
+    let mut preview = Preview::new(goal, redactor(sources), &configs, folders.store());
     let (mut changes, mut has_failed) = (Vec::new(), false);
     for config in &configs {
         let ours = if config.location.is_shared { OUR_NAME } else { &our_path };
@@ -56,7 +55,7 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
         });
         let is_off_limits = config.location.is_shared && args.choice.files.is_empty();
         match planned {
-            Ok((_, plan)) if is_off_limits => preview.add_unnamed(config, &plan),
+            Ok((_, plan)) if is_off_limits => preview.add_unnamed(config, &plan, ours),
             Ok((file, plan)) => {
                 preview.add(config, &plan, ours);
                 changes.extend(Change::of(config, file, plan));
@@ -72,10 +71,17 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
     let what =
         format!("{} in {}", counted(servers, "server"), counted(changes.len() as u64, "file"));
     if preview.is_empty() && goal == Goal::Wrapped && !has_failed {
-        notice!("found no MCP servers. Add one to a host, or name its config with --file.");
+        match args.choice.files.is_empty() {
+            true => {
+                notice!("found no MCP servers. Add one to a host, or name its config with --file.")
+            }
+            false => {
+                notice!("found nothing under mcpServers, servers, mcp_servers or context_servers")
+            }
+        }
         has_failed = true;
     } else if changes.is_empty() {
-        print("Nothing to change.")?;
+        print(if has_failed { "Nothing was changed." } else { "Nothing to change." })?;
     } else if args.dry_run {
         print(format!("Would change {what}."))?;
     } else if args.yes || confirm(&format!("Change {what}?"))? {
@@ -91,12 +97,6 @@ impl<'a> Change<'a> {
         let changed = plan.steps.iter().filter(|(_, step)| matches!(step, Step::Change(..)));
         Some(Self { config, file, servers: changed.count() as u64, text: plan.text? })
     }
-}
-
-/// Always on, since this output gets pasted into bug reports.
-pub fn redactor(sources: &Sources) -> Redactor {
-    let patterns = sources.in_force("redact").into_iter().flat_map(|(_, pattern)| pattern.parse());
-    Redactor::On(patterns.collect())
 }
 
 fn confirm(question: &str) -> Result<bool> {

@@ -1,20 +1,21 @@
 //! What `install` and `uninstall` show before they ask.
 //!
-//! The diff is of command lines, not of the file's lines: those beside a change hold keys, in
-//! forms that no masking would be sure to catch.
+//! The diff is of command lines, and leaves out the servers' arguments, which never change. Those,
+//! and the file's lines around them, hold keys in forms that no masking would be sure to catch.
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use crate::cli::folders::abbreviate;
-use crate::cli::host_configs::{Config, command_line, masked_command};
+use crate::cli::host_configs::{Config, command_line};
 use crate::cli::print_styled;
-use crate::hosts::plan::{Goal, Plan, Step};
+use crate::hosts::plan::{Change, Goal, Plan, Step};
 use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Kind, Server};
-use crate::net::{is_loopback, port_of};
+use crate::recording::store::Store;
 use crate::redact::{MASK, Redactor};
-use crate::text::printable;
+use crate::replay::History;
+use crate::text::{is_among, printable};
 
 const TITLE: Style = Style::new().bold();
 const PLACE: Style = AnsiColor::Cyan.on_default();
@@ -27,21 +28,21 @@ const OUR_OTHER_PORTS: [u16; 2] = [8788, 8789];
 pub struct Preview {
     goal: Goal,
     redactor: Redactor,
+    history: Option<History>,
     lines: Vec<String>,
     /// Ports that entries use already, and those that were suggested.
     taken_ports: Vec<u16>,
 }
 
 impl Preview {
-    pub fn new(goal: Goal, redactor: Redactor, configs: &[Config]) -> Self {
-        let files = configs.iter().flat_map(|config| &config.file);
-        let local_port = |server: Server| {
-            let upstream = remote(&server)?.upstream;
-            upstream.host().is_some_and(is_loopback).then(|| port_of(&upstream))
-        };
-        let in_use = files.flat_map(|file| file.document.servers()).filter_map(local_port);
-        let taken_ports = in_use.chain(OUR_OTHER_PORTS).collect();
-        Self { goal, redactor, lines: Vec::new(), taken_ports }
+    pub fn new(goal: Goal, redactor: Redactor, configs: &[Config], store: Option<Store>) -> Self {
+        let servers =
+            configs.iter().flat_map(|config| &config.file).flat_map(|it| it.document.servers());
+        let in_use =
+            Vec::from_iter(servers.filter_map(|server| remote(&server)?.ok()?.local_port()));
+        let history = store.filter(|_| !in_use.is_empty()).as_ref().map(History::of);
+        let taken_ports = [&in_use[..], &OUR_OTHER_PORTS].concat();
+        Self { goal, redactor, history, lines: Vec::new(), taken_ports }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,14 +63,15 @@ impl Preview {
     }
 
     /// For a project's config that was only come across.
-    pub fn add_unnamed(&mut self, config: &Config, plan: &Plan) {
-        let file = command_line(&[abbreviate(&config.location.path)]);
-        let advice = match plan.text {
-            Some(_) => Some(format!("  Left alone. To change it for everyone, add --file {file}")),
-            None if plan.steps.is_empty() || self.goal == Goal::Unwrapped => None,
-            None => Some("  It has nothing to wrap.".into()),
-        };
-        self.add_section(config, Vec::from_iter(advice));
+    pub fn add_unnamed(&mut self, config: &Config, plan: &Plan, ours: &str) {
+        let unchanged = plan.steps.iter().filter(|(_, step)| !matches!(step, Step::Change(_)));
+        let mut lines =
+            Vec::from_iter(unchanged.flat_map(|(it, step)| self.describe(it, step, ours)));
+        if plan.text.is_some() {
+            let file = command_line(&[abbreviate(&config.location.path)]);
+            lines.push(format!("  To change this file for everyone, add --file {file}"));
+        }
+        self.add_section(config, lines);
     }
 
     fn add_section(&mut self, config: &Config, lines: Vec<String>) {
@@ -80,15 +82,18 @@ impl Preview {
     }
 
     fn describe(&mut self, server: &Server, step: &Step, ours: &str) -> Vec<String> {
-        let name = printable(server.name());
+        let name = printable(&server.title());
         match step {
-            Step::Change(before, after) => {
-                let [before, after] = [before, after].map(|it| masked_command(it, &self.redactor));
+            Step::Change(Change { old_prefix, new_prefix, server: command, .. }) => {
+                let [before, after] = [old_prefix, new_prefix].map(|it| self.outline(it, command));
                 let mut lines = vec![
                     format!("{PLACE}@@ {name}, line {} @@{PLACE:#}", server.line()),
                     format!("{REMOVED}- {before}{REMOVED:#}"),
                     format!("{ADDED}+ {after}{ADDED:#}"),
                 ];
+                if !old_prefix.is_empty() && !new_prefix.is_empty() {
+                    lines.push("  It names another copy of toolspan than this one.".into());
+                }
                 if server.is_sandboxed() && self.goal == Goal::Wrapped {
                     lines.push(
                         "  Its sandbox must allow the state folder and the collector.".into(),
@@ -100,12 +105,37 @@ impl Preview {
             Step::AlreadyDone => vec![format!("  {name} is already wrapped.")],
             Step::Skip(reason) => vec![format!("  {name} is left alone: {reason}.")],
             Step::Remote => match remote(server) {
-                Some(remote) => self.suggest(&name, &remote, ours),
-                None => vec![format!(
-                    "  {name} is left alone: `toolspan http` needs a literal http:// or https:// host."
-                )],
+                Some(Ok(remote)) if self.has_sidecar(server, &remote) => {
+                    vec![format!("  {name} already goes through `toolspan http`.")]
+                }
+                Some(Ok(remote)) => self.suggest(&name, &remote, ours),
+                Some(Err(reason)) => {
+                    vec![format!("  {name} is remote, and cannot be fronted: {reason}.")]
+                }
+                None => Vec::new(),
             },
         }
+    }
+
+    fn outline(&self, prefix: &[String], server: &[String]) -> String {
+        const PRIVATE: &str = "--otlp-header --otel --redact";
+        let mut words = self.redactor.command(&[prefix, &server[..1]].concat());
+        for (index, option) in prefix.iter().enumerate() {
+            match option.split_once('=') {
+                Some((name, _)) if is_among(name, PRIVATE) => {
+                    words[index] = format!("{name}={MASK}")
+                }
+                None if is_among(option, PRIVATE) => words[index + 1] = MASK.into(),
+                _ => {}
+            }
+        }
+        words.extend((server.len() > 1).then(|| "…".into()));
+        command_line(&words)
+    }
+
+    fn has_sidecar(&self, server: &Server, remote: &Remote) -> bool {
+        let has_run = |history: &History| history.last_sidecar(server.name()).is_some();
+        remote.local_port().is_some() && self.history.as_ref().is_some_and(has_run)
     }
 
     fn suggest(&mut self, name: &str, remote: &Remote, ours: &str) -> Vec<String> {
@@ -124,6 +154,10 @@ impl Preview {
             lines.push("    Or, if it signs in by OAuth, use this entry alone:".into());
             lines.extend(indented(remote.through_bridge(ours, &self.redactor)));
         }
+        let others = Vec::from_iter(remote.other_keys().map(printable));
+        if !others.is_empty() {
+            lines.push(format!("    Keep its other settings: {}.", others.join(", ")));
+        }
         if lines.iter().any(|line| line.contains(MASK)) {
             lines.push(format!("    For {MASK}, keep what the entry has now."));
         }
@@ -131,7 +165,7 @@ impl Preview {
     }
 }
 
-fn remote<'a>(server: &'a Server<'a>) -> Option<Remote<'a>> {
+fn remote<'a>(server: &'a Server<'a>) -> Option<Result<Remote<'a>, String>> {
     let Kind::Remote(url) = server.kind() else { return None };
-    Remote::new(server, url)
+    Some(Remote::new(server, url))
 }
