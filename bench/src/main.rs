@@ -1,0 +1,90 @@
+//! Measures toolspan beside a bare relay and nginx, and soaks it. `docs/performance.md` has the method.
+
+mod footprint;
+mod http;
+mod overhead;
+mod process;
+mod script;
+mod sink;
+mod soak;
+mod stdio;
+mod subject;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::script::Script;
+
+#[derive(Parser)]
+struct Cli {
+    /// The binary to measure
+    #[arg(long, default_value = "toolspan")]
+    toolspan: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Rate and latency, beside the baselines
+    Overhead {
+        /// Only the cases whose names hold this
+        #[arg(default_value = "")]
+        filter: String,
+        #[arg(long, default_value_t = 9)]
+        rounds: usize,
+        /// Of each side of a round
+        #[arg(long, default_value_t = 2.0)]
+        seconds: f64,
+    },
+    /// The time from launch to the first reply
+    Start {
+        #[arg(long, default_value_t = 101)]
+        rounds: usize,
+    },
+    /// An idle wrapper's memory and wake-ups
+    Idle {
+        #[arg(long, default_value_t = 130)]
+        seconds: u64,
+    },
+    /// Mixed calls, with a collector that comes and goes
+    Soak {
+        transport: subject::Transport,
+        #[arg(long, default_value_t = 5_000_000)]
+        calls: u64,
+        /// At most this many calls a second
+        #[arg(long, default_value_t = 20_000)]
+        rate: u64,
+    },
+    #[command(hide = true)]
+    Server { script: Script },
+    #[command(hide = true)]
+    Relay { script: Script },
+}
+
+fn main() -> Result<()> {
+    let Cli { toolspan, command } = Cli::parse();
+    match command {
+        Command::Overhead { filter, rounds, seconds } => {
+            overhead::run(&toolspan, &filter, rounds, Duration::from_secs_f64(seconds))
+        }
+        Command::Start { rounds } => footprint::start(&toolspan, rounds),
+        Command::Idle { seconds } => footprint::idle(&toolspan, Duration::from_secs(seconds)),
+        Command::Soak { transport, calls, rate } => soak::run(&toolspan, transport, calls, rate),
+        Command::Server { script } => stdio::serve(script),
+        Command::Relay { script } => stdio::relay(script),
+    }
+}
+
+fn percentile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    sorted[((sorted.len() - 1) as f64 * share).round() as usize]
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    percentile(values, 0.5)
+}

@@ -1,0 +1,119 @@
+//! An OTLP collector that only keeps what it gets. It is decoded later, since a real collector
+//! would not take its time from the cores that are being measured.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Write;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, channel};
+
+use anyhow::Result;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::any_value;
+use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
+use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
+
+use crate::http;
+
+enum Export {
+    Traces(Vec<u8>),
+    Metrics(Vec<u8>),
+}
+
+pub struct Sink {
+    pub address: SocketAddr,
+    is_down: Arc<AtomicBool>,
+    exports: Receiver<Export>,
+    pub tally: Tally,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// Every span's id, since delivery may repeat one.
+    seen: HashSet<[u8; 8]>,
+    pub calls: u64,
+    pub notifications: u64,
+    pub counted: u64,
+    pub counted_exactly: u64,
+    /// The latest value of each of toolspan's counters.
+    counters: HashMap<String, i64>,
+}
+
+impl Sink {
+    pub fn start() -> Result<Self> {
+        let ((keep, exports), is_down) = (channel(), Arc::<AtomicBool>::default());
+        let hangs_up = is_down.clone();
+        let address = http::listen(move |mut connection| {
+            while connection.receive()? && !hangs_up.load(Relaxed) {
+                let is_traces = connection.head.starts_with("post /v1/traces");
+                let body = std::mem::take(&mut connection.body);
+                keep.send(if is_traces { Export::Traces(body) } else { Export::Metrics(body) })?;
+                connection.output().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")?;
+            }
+            Ok(())
+        })?;
+        Ok(Self { address, is_down, exports, tally: Tally::default() })
+    }
+
+    /// While down, it hangs up on every request.
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, Relaxed);
+    }
+
+    /// Adds what has come to the tally.
+    pub fn read(&mut self) -> Result<()> {
+        self.exports.try_iter().try_for_each(|export| match export {
+            Export::Traces(body) => self.tally.add_spans(Message::decode(&body[..])?),
+            Export::Metrics(body) => {
+                self.tally.add_metrics(Message::decode(&body[..])?);
+                Ok(())
+            }
+        })
+    }
+}
+
+impl Tally {
+    pub fn counter(&self, name: &str) -> u64 {
+        self.counters.get(name).map_or(0, |count| count.unsigned_abs())
+    }
+
+    fn add_spans(&mut self, request: ExportTraceServiceRequest) -> Result<()> {
+        let scopes = request.resource_spans.into_iter().flat_map(|run| run.scope_spans);
+        for span in scopes.flat_map(|scope| scope.spans) {
+            if !self.seen.insert(span.span_id[..].try_into()?) {
+                continue;
+            }
+            let is_call =
+                text(&span, "jsonrpc.request.id").is_some() || span.name.starts_with("chat");
+            self.calls += u64::from(is_call);
+            self.notifications += u64::from(span.name.starts_with("notifications/"));
+            if let Some(method) = text(&span, "toolspan.tokens.method") {
+                self.counted += 1;
+                self.counted_exactly += u64::from(method == "o200k_base");
+            }
+        }
+        Ok(())
+    }
+
+    fn add_metrics(&mut self, request: ExportMetricsServiceRequest) {
+        let scopes = request.resource_metrics.into_iter().flat_map(|run| run.scope_metrics);
+        for metric in scopes.flat_map(|scope| scope.metrics) {
+            if let Some(metric::Data::Sum(sum)) = metric.data
+                && let [point] = &sum.data_points[..]
+                && let Some(number_data_point::Value::AsInt(count)) = point.value
+            {
+                self.counters.insert(metric.name, count);
+            }
+        }
+    }
+}
+
+fn text<'a>(span: &'a Span, name: &str) -> Option<&'a str> {
+    match span.attributes.iter().find(|pair| pair.key == name)?.value.as_ref()?.value.as_ref()? {
+        any_value::Value::StringValue(text) => Some(text),
+        _ => None,
+    }
+}

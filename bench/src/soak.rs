@@ -1,0 +1,107 @@
+//! Millions of mixed calls. It fails if a byte differs, a resource grows, or a call goes uncounted.
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::script::Script;
+use crate::sink::{Sink, Tally};
+use crate::subject::{Subject, Toolspan, Transport};
+use crate::{median, percentile};
+
+const IN_FLIGHT: usize = 16;
+const RETAINED_MIB: f64 = 256.0;
+const OPTIONS: &[&str] = &["--retain-size=256MiB", "--exit-wait=60s"];
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+
+struct Sample {
+    /// How far the run was, from 0 to 1.
+    progress: f64,
+    memory_mib: f64,
+    descriptors: f64,
+    folder_mib: f64,
+}
+
+pub fn run(binary: &Path, transport: Transport, calls: u64, rate: u64) -> Result<()> {
+    let mut sink = Sink::start()?;
+    let toolspan = Toolspan { binary, sink: &sink, options: OPTIONS };
+    let mut subject = Subject::start(transport, Script::Mixed, Some(toolspan))?;
+    let (gauges, home) = (subject.gauges(), subject.home.path().to_owned());
+    let (next, began, mut samples) = (AtomicU64::new(0), Instant::now(), Vec::new());
+    let paced = || {
+        let id = next.fetch_add(1, Relaxed);
+        sleep(Duration::from_secs_f64(id as f64 / rate as f64).saturating_sub(began.elapsed()));
+        (id < calls).then_some(id)
+    };
+    thread::scope(|scope| {
+        let client = scope.spawn(|| subject.call(&paced, IN_FLIGHT));
+        while !client.is_finished() {
+            let progress = next.load(Relaxed) as f64 / calls as f64;
+            sink.set_down(is_collector_down(progress));
+            samples.push(Sample {
+                progress,
+                memory_mib: gauges.resident_mib(),
+                descriptors: gauges.descriptors() as f64,
+                folder_mib: bytes_under(&home) as f64 / f64::from(1 << 20),
+            });
+            sleep(SAMPLE_INTERVAL);
+            sink.read()?;
+        }
+        client.join().expect("the client panicked")
+    })?;
+    println!(
+        "{calls} calls in {:.0} s, with every byte as it was sent",
+        began.elapsed().as_secs_f64()
+    );
+    subject.stop()?;
+    sink.read()?;
+    check_resources(&samples).and(check_accounts(&sink.tally, calls))
+}
+
+/// Each fifth of the run has a short outage. The second has a long one instead, which outlasts
+/// what the state folder can hold.
+fn is_collector_down(progress: f64) -> bool {
+    (0.2..0.36).contains(&progress) || (0.08..0.1).contains(&(progress % 0.2))
+}
+
+fn check_resources(samples: &[Sample]) -> Result<()> {
+    let by_fifth = |name: &str, of: fn(&Sample) -> f64| {
+        let fifths = [0, 1, 2, 3, 4].map(|fifth| {
+            let within = samples.iter().filter(|it| (it.progress * 5.0) as u32 == fifth).map(of);
+            (median(within.clone()), percentile(within, 1.0))
+        });
+        let shown = fifths.map(|(median, most)| format!("{median:.0} ({most:.0})"));
+        println!("{name}, median (and most) in each fifth: {}", shown.join(", "));
+        fifths
+    };
+    let memory = by_fifth("Memory, MiB", |it| it.memory_mib);
+    let descriptors = by_fifth("Descriptors", |it| it.descriptors);
+    let folder = by_fifth("State folder, MiB", |it| it.folder_mib);
+    ensure!(memory[4].0 <= 1.1 * memory[2].0, "memory grew");
+    ensure!(descriptors[4].0 <= descriptors[0].0 + 2.0, "descriptors grew");
+    ensure!(folder.iter().all(|(_, most)| *most < 1.1 * RETAINED_MIB), "the state folder grew");
+    Ok(())
+}
+
+fn check_accounts(tally: &Tally, calls: u64) -> Result<()> {
+    let cancellations = (0..calls).filter_map(|id| Script::Mixed.cancellation(id)).count() as u64;
+    let missing = (calls + cancellations).checked_sub(tally.calls + tally.notifications);
+    let (lost, gaps) = (tally.counter("toolspan.spans.dropped"), tally.counter("toolspan.gaps"));
+    println!(
+        "Spans of {} calls, and of {} of {cancellations} cancellations, were exported; {lost} were counted as lost, with {gaps} gaps",
+        tally.calls, tally.notifications
+    );
+    ensure!(missing.is_some_and(|missing| missing <= lost), "spans are unaccounted for");
+    Ok(())
+}
+
+fn bytes_under(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_under(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |file| file.len()),
+    }
+}

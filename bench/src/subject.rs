@@ -1,0 +1,150 @@
+//! What stands between client and server: toolspan or its baseline, on either transport.
+
+use std::fs;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::ops::Range;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+use crate::process::{Gauges, Process};
+use crate::script::Script;
+use crate::sink::Sink;
+use crate::{http, stdio};
+
+const START_LIMIT: Duration = Duration::from_secs(30);
+
+/// One process, in the foreground, with no buffering, and with connections to the upstream kept.
+const NGINX_CONFIG: &str = "
+    daemon off; master_process off; pid nginx.pid; error_log stderr;
+    events { worker_connections 1024; }
+    http {
+        access_log off; keepalive_requests 100000000;
+        client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+        upstream server { server UPSTREAM; keepalive 64; keepalive_requests 100000000; }
+        server {
+            listen LISTEN;
+            location / {
+                proxy_pass http://server; proxy_http_version 1.1; proxy_set_header Connection '';
+                proxy_buffering off; proxy_request_buffering off;
+                proxy_buffer_size 64k; proxy_buffers 4 64k; proxy_busy_buffers_size 128k;
+            }
+        }
+    }";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Transport {
+    Stdio,
+    Http,
+}
+
+pub struct Toolspan<'a> {
+    pub binary: &'a Path,
+    pub sink: &'a Sink,
+    pub options: &'a [&'a str],
+}
+
+pub struct Subject {
+    link: Link,
+    script: Script,
+    /// Its home and working folder.
+    pub home: TempDir,
+}
+
+enum Link {
+    Pipes(stdio::Client),
+    Port(Process, SocketAddr),
+}
+
+impl Subject {
+    /// With no `toolspan`, the baseline.
+    pub fn start(transport: Transport, script: Script, toolspan: Option<Toolspan>) -> Result<Self> {
+        let home = tempfile::tempdir()?;
+        let link = match (transport, toolspan) {
+            (Transport::Stdio, None) => {
+                Link::Pipes(stdio::Client::start(stdio::role("relay", script)?, script)?)
+            }
+            (Transport::Stdio, Some(toolspan)) => {
+                let (mut command, server) =
+                    (toolspan.command(None, home.path())?, stdio::role("server", script)?);
+                command.arg("--").arg(server.get_program()).args(server.get_args());
+                Link::Pipes(stdio::Client::start(command, script)?)
+            }
+            (Transport::Http, toolspan) => front(script, toolspan, home.path())?,
+        };
+        Ok(Self { link, script, home })
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        match &self.link {
+            Link::Pipes(client) => client.process.gauges(),
+            Link::Port(process, _) => process.gauges(),
+        }
+    }
+
+    /// Makes calls, `width` at once, until `ids` gives none. Gives the seconds that each took.
+    pub fn call(
+        &mut self,
+        ids: &(impl Fn() -> Option<u64> + Sync),
+        width: usize,
+    ) -> Result<Vec<f64>> {
+        match &mut self.link {
+            Link::Pipes(client) => client.call(ids, width),
+            Link::Port(_, address) => http::call(*address, self.script, ids, width),
+        }
+    }
+
+    pub fn call_each(&mut self, ids: Range<u64>) -> Result<()> {
+        let next = AtomicU64::new(ids.start);
+        self.call(&|| Some(next.fetch_add(1, Relaxed)).filter(|id| ids.contains(id)), 1).map(drop)
+    }
+
+    pub fn stop(self) -> Result<()> {
+        match self.link {
+            Link::Pipes(client) => client.close(),
+            Link::Port(process, _) => process.terminate(),
+        }
+    }
+}
+
+impl Toolspan<'_> {
+    fn command(&self, subcommand: Option<&str>, home: &Path) -> Result<Command> {
+        let mut command = Command::new(self.binary.canonicalize()?);
+        command.env_clear().env("HOME", home).current_dir(home).args(subcommand).args(self.options);
+        command.arg(format!("--otlp-endpoint=http://{}", self.sink.address));
+        Ok(command)
+    }
+}
+
+fn front(script: Script, toolspan: Option<Toolspan>, home: &Path) -> Result<Link> {
+    let upstream = http::listen(move |connection| http::serve(script, connection))?;
+    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+    let mut command = Command::new("nginx");
+    if let Some(toolspan) = toolspan {
+        let (subcommand, path) =
+            if script == Script::Model { ("model", "/v1") } else { ("http", "/mcp") };
+        command = toolspan.command(Some(subcommand), home)?;
+        command
+            .args([format!("--upstream=http://{upstream}{path}"), format!("--listen={address}")]);
+        command.stderr(Stdio::null());
+    } else {
+        let config = NGINX_CONFIG.replace("UPSTREAM", &upstream.to_string());
+        fs::write(home.join("nginx.conf"), config.replace("LISTEN", &address.to_string()))?;
+        command.arg("-p").arg(home).args(["-e", "stderr", "-c", "nginx.conf"]);
+        // Only as root does it look up its default group, which not every system has.
+        if rustix::process::geteuid().is_root() {
+            command.args(["-g", "user root root;"]);
+        }
+    }
+    let (process, began) = (Process::spawn(&mut command)?, Instant::now());
+    while TcpStream::connect(address).is_err() {
+        ensure!(began.elapsed() < START_LIMIT, "the proxy did not start");
+        sleep(Duration::from_millis(5));
+    }
+    Ok(Link::Port(process, address))
+}
