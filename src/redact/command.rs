@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names::is_credential_flag;
-use super::{MASK, Redactor, compile, mask};
+use super::{MASK, Redactor, compile, labelled, mask};
 
 const MIN_RANDOM_BYTES: usize = 16;
 
@@ -42,10 +42,8 @@ impl Redactor {
     }
 
     pub fn argument(&self, argument: &str) -> String {
-        let flags = FLAG
-            .captures_iter(argument)
-            .filter(|flag| is_credential_flag(&flag[1]))
-            .filter_map(|flag| flag.get(2));
+        let flags = labelled(&FLAG, argument)
+            .filter_map(|(flag, value)| is_credential_flag(flag).then_some(value));
         let queries = QUERY.captures_iter(argument).filter_map(|url| url.get(1));
         self.masked_with(argument, flags.chain(queries).map(|secret| secret.range()).collect())
     }

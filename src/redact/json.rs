@@ -74,7 +74,8 @@ fn is_document(text: &str) -> bool {
 }
 
 struct Walk {
-    open: Vec<Scope>,
+    /// Each open bracket's scope, and the `pair` that it interrupted.
+    open: Vec<(Scope, Names)>,
     /// What the last key, or flag in an array, said of the value to come.
     next: Scope,
     /// What the `name` of the object in hand said of its `value`.
@@ -84,14 +85,13 @@ struct Walk {
 impl Walk {
     /// Takes in a token, and says whether it is a credential by its position.
     fn step(&mut self, token: &str, string: Option<&str>) -> bool {
-        let within = self.open.last().copied().unwrap_or(ORDINARY);
+        let within = self.open.last().map_or(ORDINARY, |(scope, _)| *scope);
         let announced = std::mem::replace(&mut self.next, ORDINARY);
         let scope = if within == SECRET { SECRET } else { announced };
         match (token, string, scope) {
-            ("{" | "[", ..) => self.open.push(scope),
+            ("{" | "[", ..) => self.open.push((scope, self.pair)),
             ("}" | "]", ..) => {
-                self.open.pop();
-                self.pair = Names::Ordinary;
+                self.pair = self.open.pop().map_or(Names::Ordinary, |(_, pair)| pair)
             }
             ("true" | "false" | "null" | "\"\"", ..) => {}
             (_, Some(key), _) if token.ends_with(':') => self.next = self.scope_of(key, within),

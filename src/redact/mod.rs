@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
 use self::names::Names;
 pub use self::names::is_credential_flag;
@@ -69,11 +69,24 @@ fn is_placeholder(value: &str) -> bool {
         ))
     });
     let is_a_name = !value.contains(char::is_numeric) && Names::of(value) != Names::Ordinary;
-    is_a_name || PLACEHOLDER.is_match(value)
+    is_a_name || value == MASK || PLACEHOLDER.is_match(value)
 }
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
+}
+
+/// Each match's two groups, a label and its value. A value is searched too, since a harmless one
+/// may hold a secret's label, as in `--header "Bearer x"`.
+fn labelled<'a>(pattern: &Regex, text: &'a str) -> impl Iterator<Item = (&'a str, Match<'a>)> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let groups = pattern.captures_at(text, from)?;
+        let mut groups = groups.iter().flatten().skip(1);
+        let (label, value) = (groups.next()?, groups.next()?);
+        from = label.end();
+        Some((label.as_str(), value))
+    })
 }
 
 fn mask(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names::{Names, is_credential_flag, is_word};
-use super::{assigned, compile};
+use super::{assigned, compile, labelled};
 
 /// Tokens whose issuers gave them a recognisable prefix.
 const SHAPES: &[&str] = &[
@@ -49,6 +49,9 @@ const ASSIGNMENT: &str = concat!(
     r#"[0-9A-Za-z_]*(?:\\*["'])?[ \t]*(?:=>|:=|[:=])[ \t]*"#,
 );
 
+/// Values within values would take quadratic time. After so many passes they are masked unread.
+const MAX_REREADS: usize = 4;
+
 struct Patterns {
     /// Most text has none of these, and one pass says so.
     any: Regex,
@@ -77,21 +80,24 @@ pub fn secrets(text: &str) -> Vec<Range<usize>> {
     });
     let in_context =
         patterns.in_context.captures_iter(text).filter_map(|groups| groups.iter().flatten().last());
-    let labelled = patterns.labelled.captures_iter(text).filter_map(|groups| {
-        let mut groups = groups.iter().flatten().skip(1);
-        let label = groups.next()?.as_str();
-        groups.next().filter(|value| is_labelled_secret(label, value.as_str()))
-    });
-    let mut found: Vec<_> =
-        shaped.chain(in_context).chain(labelled).map(|secret| secret.range()).collect();
-    let mut from = 0;
-    while let Some(assignment) = patterns.assignment.find_at(text, from) {
+    let labelled = labelled(&patterns.labelled, text)
+        .filter_map(|(label, value)| is_labelled_secret(label, value.as_str()).then_some(value));
+    let found = shaped.chain(in_context).chain(labelled).map(|secret| secret.range());
+    found.chain(assigned_secrets(text)).collect()
+}
+
+/// A harmless value is searched too, since it may hold another assignment.
+fn assigned_secrets(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut from, mut reread) = (Vec::new(), 0, 0);
+    while let Some(assignment) = PATTERNS.assignment.find_at(text, from) {
         from = assignment.end();
         let (value, is_secret) = assigned::value(text, assignment.range());
-        if is_secret {
+        if is_secret || !value.is_empty() && reread > MAX_REREADS * text.len() {
             found.push(from + value.start..from + value.end);
+            from += value.end;
+        } else {
+            reread += value.end;
         }
-        from += value.end;
     }
     found
 }

@@ -69,6 +69,23 @@ fn named_values_are_masked_in_text() {
 }
 
 #[test]
+fn a_harmless_value_does_not_shield_a_secret() {
+    check_text("run --verbose Bearer <<abc123def456>> --header 'X-Id: Bearer <<abc123def456>>'");
+    check_text(r#"auth="user=me password=<<x>> ok" auth=/login?token=<<y>>"#);
+    check("su -c 'server --token <<plain>> now'", |argument| ON.argument(argument));
+}
+
+#[test]
+fn values_within_values_are_masked_rather_than_read_for_ever() {
+    assert!(ON.text(&"auth=/".repeat(20_000)).len() < 100);
+}
+
+#[test]
+fn a_pairs_name_outlasts_a_nested_member() {
+    check_json(r#"{"name":"API_KEY","tags":[{"name":"a"}],"value":"<<x>>"}"#);
+}
+
+#[test]
 fn ordinary_text_is_left_alone() {
     for text in [
         "Invalid token: expired",
@@ -156,6 +173,7 @@ fn a_placeholder_is_no_leak() {
         "export API_KEY=your-api-key-here",
         "Authorization: Bearer YOUR_ACCESS_TOKEN",
         "postgres://user:password@localhost/db",
+        "postgres://user:[masked]@localhost/db",
         "GITHUB_TOKEN=ghp_xxxxxxxxxxxxxxxxxxxxxxxx",
         r#"{"apiKey": "<key>"}"#,
         "apiKey: process.env.OPENAI_API_KEY_2,",
