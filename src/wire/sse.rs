@@ -11,6 +11,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Of a field's name, and of an event's type or id. Any more is dropped.
 const MAX_FIELD_BYTES: usize = 256;
 
+#[derive(Debug, PartialEq)]
 pub struct Event {
     /// Empty for the default, `message`.
     pub kind: Vec<u8>,
@@ -75,6 +76,8 @@ impl Events {
     /// Gives up the event in hand, because bytes were lost. What follows may be mid-line.
     pub fn break_off(&mut self) -> Option<Frame> {
         (self.has_data, self.place, self.name) = (false, Place::Value, Vec::new());
+        (self.kind, self.id) = Default::default();
+        self.after_carriage_return = false;
         self.data.break_off()
     }
 
@@ -192,5 +195,14 @@ mod tests {
         }
         let event = events.push(b"\n\n", Timestamp::UNIX_EPOCH).remove(0);
         assert!(matches!(event.data.unwrap().content, Content::Cut { .. }));
+    }
+
+    #[test]
+    fn an_event_after_a_gap_takes_nothing_from_the_one_before() {
+        let mut events = Events::new(100);
+        events.push(b"event: ping\rid: 1\r", Timestamp::UNIX_EPOCH);
+        events.break_off();
+        let read = events.push(b"\ndata: x\n\n", Timestamp::UNIX_EPOCH);
+        assert!(matches!(&read[..], [Event { kind, id: None, data: Some(_) }] if kind.is_empty()));
     }
 }
