@@ -142,6 +142,7 @@ impl BodyType {
 
 /// Stands for the URL in an `endpoint` event. It is among the `addresses` of the requests made to it.
 pub fn announced_address(url: &str) -> Address {
+    let url = url.split_once('#').map_or(url, |(sent, _fragment)| sent);
     let after_origin = url
         .split_once("://")
         .filter(|(scheme, _)| !scheme.contains(['/', '?']))
@@ -175,4 +176,9 @@ pub fn session(headers: &HeaderMap) -> Option<SessionId> {
 
 pub fn trace_context(headers: &HeaderMap) -> Option<TraceContext> {
     TraceContext::parse(text(headers, &TRACEPARENT)?, text(headers, "tracestate"))
+}
+
+#[test]
+fn an_announced_fragment_is_no_part_of_the_address() {
+    assert!(addresses("/m?s=1").contains(&announced_address("http://up/m?s=1#top")));
 }
