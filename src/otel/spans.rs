@@ -3,7 +3,7 @@
 //! These never pass through an SDK tracer, so the sampler and span limits are applied here.
 
 use std::borrow::Cow;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use opentelemetry::trace::{
@@ -146,8 +146,10 @@ pub fn placed(
     }
 }
 
+/// Within what OTLP's 64 bits of nanoseconds can hold, since a later time would wrap around.
 pub fn system_time(time: Timestamp) -> SystemTime {
-    time.try_into().unwrap_or(SystemTime::UNIX_EPOCH)
+    let nanoseconds = time.as_nanosecond().clamp(0, u64::MAX.into()) as u64;
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds)
 }
 
 fn span_context(context: &TraceContext) -> SpanContext {
@@ -243,4 +245,11 @@ fn apply_limits(span: &mut SpanData, limits: SpanLimits) {
             _ => {}
         }
     }
+}
+
+#[test]
+fn a_time_that_otlp_cannot_hold_becomes_the_nearest_that_it_can() {
+    let since_epoch = |time| system_time(time).duration_since(SystemTime::UNIX_EPOCH).unwrap();
+    let nanoseconds = [Timestamp::MIN, Timestamp::MAX].map(|time| since_epoch(time).as_nanos());
+    assert_eq!(nanoseconds, [0, u64::MAX.into()]);
 }
