@@ -5,7 +5,8 @@ use crate::recording::message::ErrorClass;
 use crate::recording::model::{
     Added, ModelError, ModelRequest, ModelResponse, ToolResult, ToolUse,
 };
-use crate::wire::model::{Api, Call, Message, ModelHead, Parameters, Part, Prompt, Reply};
+use crate::wire::json::Json;
+use crate::wire::model::{Api, Call, ModelHead, Parameters, Part, Prompt, Reply};
 
 /// Of the results in one request. A resumed conversation brings many, and only its last are awaited.
 const MAX_RESULTS: usize = 1024;
@@ -37,7 +38,8 @@ impl Examiner<'_> {
         }
     }
 
-    pub fn added(&self, request: &ModelRequest, messages: &[Message]) -> Added {
+    /// Messages are read one at a time, since their parts can be many times the size of their text.
+    pub fn added(&self, request: &ModelRequest, messages: &[Json]) -> Added {
         let model = request.model.as_deref().unwrap_or_default();
         let mut added = Added {
             // Neither shows in the messages: one is kept by the provider, the other in a signature.
@@ -45,14 +47,15 @@ impl Examiner<'_> {
                 || request.api == Api::Gemini && !model.contains("gemini-2"),
             ..Added::default()
         };
-        let parts = messages
-            .iter()
-            .flat_map(|message| message.parts.iter().map(move |part| (message, part)));
+        let parts = messages.iter().flat_map(|item| {
+            let message = request.api.message(*item);
+            std::iter::repeat_n(message.is_from_model(), message.parts.len()).zip(message.parts)
+        });
         // Last first, so that the tokenizer's allowance goes to what matters.
-        for (message, part) in parts.rev() {
-            match part {
+        for (is_from_model, part) in parts.rev() {
+            match &part {
                 Part::Reasoning { .. } => added.keeps_reasoning = true,
-                _ if message.is_from_model() => {}
+                _ if is_from_model => {}
                 Part::ToolCallResponse { .. } if added.results.len() == MAX_RESULTS => {}
                 Part::ToolCallResponse { id, name, response, is_error, has_media } => {
                     added.has_media |= has_media;

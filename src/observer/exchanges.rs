@@ -20,7 +20,7 @@ use crate::wire::frame::{Content, Frame};
 use crate::wire::headers::{self, Address, Media, OAuth, RequestHead, ResponseHead};
 use crate::wire::sse::Event;
 
-/// Of the unfinished messages of all exchanges together. Beyond it, only their ends are kept.
+/// Of the unfinished messages and the decoders' windows of all exchanges together.
 pub const MAX_HELD_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
@@ -119,10 +119,9 @@ impl Exchanges {
     ) {
         self.with(id, |all, exchange| {
             let Some(body) = &mut exchange.bodies[from as usize] else { return };
-            if all.held_bytes + body.collector().held() > MAX_HELD_BYTES {
-                body.collector().keep_only_ends();
-            }
-            match body.push(chunk, time) {
+            let events = body.push(chunk, time);
+            body.fit(MAX_HELD_BYTES.saturating_sub(all.held_bytes));
+            match events {
                 Ok(events) => events
                     .into_iter()
                     .for_each(|event| all.read_event(exchange, event, time, scribe)),
@@ -253,8 +252,8 @@ impl Exchanges {
 }
 
 impl Exchange {
-    fn held_bytes(&mut self) -> usize {
-        self.bodies.iter_mut().flatten().map(|body| body.collector().held()).sum()
+    fn held_bytes(&self) -> usize {
+        self.bodies.iter().flatten().map(BodyReader::held).sum()
     }
 
     fn end_body(&mut self, from: Side, time: Timestamp, scribe: &mut Scribe) {

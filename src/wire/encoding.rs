@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use brotli_decompressor::{BrotliDecoderParameter, DecompressorWriter};
 use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 use super::frame::MAX_FRAME_BYTES;
@@ -10,6 +11,8 @@ use super::frame::MAX_FRAME_BYTES;
 const MAX_EXPANSION: usize = 100;
 /// 8 MiB, the most that HTTP allows zstd to ask for.
 const MAX_ZSTD_WINDOW_LOG: u32 = 23;
+/// 16 MiB. An extension that HTTP does not allow goes up to 1 GiB.
+const MAX_BROTLI_WINDOW_LOG: u32 = 24;
 const BROTLI_BUFFER_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,13 +36,22 @@ impl Encoding {
             _ => Self::Unknown,
         }
     }
+
+    /// The most of its past output that a decoder keeps. Deflate's 32 KiB are not worth counting.
+    pub fn max_window(self) -> usize {
+        match self {
+            Self::Brotli => 1 << MAX_BROTLI_WINDOW_LOG,
+            Self::Zstd => 1 << MAX_ZSTD_WINDOW_LOG,
+            Self::Identity | Self::Gzip | Self::Deflate | Self::Unknown => 0,
+        }
+    }
 }
 
 pub enum Decoder {
     Gzip(Box<MultiGzDecoder<Capped>>),
     Zlib(Box<ZlibDecoder<Capped>>),
     Deflate(Box<DeflateDecoder<Capped>>),
-    Brotli(Box<brotli_decompressor::DecompressorWriter<Capped>>),
+    Brotli(Box<DecompressorWriter<Capped>>),
     Zstd(Box<zstd::stream::write::Decoder<'static, Capped>>),
 }
 
@@ -54,9 +66,11 @@ impl Decoder {
                 Self::Zlib(Box::new(ZlibDecoder::new(output)))
             }
             Encoding::Deflate => Self::Deflate(Box::new(DeflateDecoder::new(output))),
-            Encoding::Brotli => Self::Brotli(Box::new(
-                brotli_decompressor::DecompressorWriter::new(output, BROTLI_BUFFER_BYTES),
-            )),
+            Encoding::Brotli => {
+                let mut decoder = DecompressorWriter::new(output, BROTLI_BUFFER_BYTES);
+                decoder.set_parameter(BrotliDecoderParameter::BROTLI_DECODER_PARAM_LARGE_WINDOW, 0);
+                Self::Brotli(Box::new(decoder))
+            }
             Encoding::Zstd => {
                 let mut decoder = zstd::stream::write::Decoder::new(output)?;
                 decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
@@ -163,5 +177,11 @@ mod tests {
         assert!(
             Decoder::new(Encoding::Gzip, b"").unwrap().push(b"this is not gzip at all").is_err()
         );
+    }
+
+    #[test]
+    fn a_brotli_window_of_a_gibibyte_is_refused() {
+        let empty_stream = [0x11, 0xc0 | 30];
+        assert!(Decoder::new(Encoding::Brotli, b"").unwrap().push(&empty_stream).is_err());
     }
 }

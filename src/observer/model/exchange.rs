@@ -54,9 +54,8 @@ impl Exchange {
         })
     }
 
-    pub fn held_bytes(&mut self) -> usize {
-        let bodies = self.bodies.iter_mut().flatten().map(|body| body.collector().held());
-        bodies.sum::<usize>() + self.reply.held_bytes()
+    pub fn held_bytes(&self) -> usize {
+        self.bodies.iter().flatten().map(BodyReader::held).sum::<usize>() + self.reply.held_bytes()
     }
 
     pub fn respond(&mut self, head: &ResponseHead) {
@@ -76,15 +75,14 @@ impl Exchange {
         &mut self,
         from: Side,
         chunk: &[u8],
-        is_crowded: bool,
+        room: usize,
         time: Timestamp,
         scribe: &mut Scribe,
     ) {
         let Some(body) = &mut self.bodies[from as usize] else { return };
-        if is_crowded {
-            body.collector().keep_only_ends();
-        }
-        let Ok(events) = body.push(chunk, time) else {
+        let events = body.push(chunk, time);
+        body.fit(room.saturating_sub(self.reply.held_bytes()));
+        let Ok(events) = events else {
             return self.lose(from, GapReason::Undecodable, chunk.len() as u64, time, scribe);
         };
         for frame in events.into_iter().filter_map(|event| event.data) {
@@ -195,19 +193,15 @@ impl Exchange {
             };
             let comparison =
                 prompt.as_ref().map(|prompt| (prompt, shared.recall.compare(prompt, examiner.key)));
-            request.history = comparison.as_ref().map(|(prompt, compared)| {
-                let added: Vec<_> =
-                    compared.added.iter().map(|item| prompt.api.message(*item)).collect();
-                History {
-                    whole: compared.whole,
-                    extends: request
-                        .previous_response
-                        .as_ref()
-                        .map_or(compared.before, |id| Digest::of(&[id.as_bytes()])),
-                    setup: compared.setup,
-                    omitted: (prompt.history.len() - added.len()) as u64,
-                    added: examiner.added(&request, &added),
-                }
+            request.history = comparison.as_ref().map(|(prompt, compared)| History {
+                whole: compared.whole,
+                extends: request
+                    .previous_response
+                    .as_ref()
+                    .map_or(compared.before, |id| Digest::of(&[id.as_bytes()])),
+                setup: compared.setup,
+                omitted: (prompt.history.len() - compared.added.len()) as u64,
+                added: examiner.added(&request, &compared.added),
             });
             (request, comparison)
         });

@@ -61,8 +61,8 @@ impl ModelExchanges {
         match seen {
             Seen::Response(_, head) => exchange.respond(&head),
             Seen::Bytes(Stream::Body(_, from), chunk) => {
-                let is_crowded = self.held_bytes + exchange.held_bytes() > MAX_HELD_BYTES;
-                exchange.read(from, &chunk, is_crowded, time, scribe);
+                let room = MAX_HELD_BYTES.saturating_sub(self.held_bytes);
+                exchange.read(from, &chunk, room, time, scribe);
             }
             Seen::Lost(Stream::Body(_, from), bytes) => {
                 exchange.lose(from, GapReason::Overload, bytes, time, scribe)

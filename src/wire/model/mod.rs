@@ -12,7 +12,8 @@ mod responses;
 use serde::{Deserialize, Serialize};
 
 pub use self::head::ModelHead;
-pub use self::message::{Call, Message, Part};
+use self::message::Message;
+pub use self::message::{Call, Part};
 pub use self::prompt::{Parameters, Prompt};
 pub use self::reply::{Billed, Reply};
 use super::json::Json;

@@ -12,7 +12,7 @@ use crate::wire::json::{Json, Object};
 
 /// Of one reply's text and arguments together. What follows is not kept.
 const MAX_KEPT_BYTES: usize = 8 << 20;
-/// Of its parts, of its unfinished calls and of its finish reasons, each.
+/// Of its parts, of its unfinished calls, of those not yet taken and of its finish reasons, each.
 const MAX_PARTS: usize = 1024;
 
 /// What the provider says that it billed. Input includes the cache's parts, and output includes reasoning.
@@ -129,7 +129,7 @@ impl Reply {
         if let Part::ToolCall(call) = &part {
             self.has_inner_passes |= call.hosted.is_some();
             self.has_called_a_tool |= call.hosted.is_none();
-            self.finished.push(call.clone());
+            self.finished.extend((self.finished.len() < MAX_PARTS).then(|| call.clone()));
         }
         let bytes = match &part {
             Part::Text { content } | Part::Reasoning { content } if content.is_empty() => return,
@@ -180,4 +180,13 @@ impl Reply {
 /// The total of those that are there. Figures from traffic may be anything, so it saturates.
 pub(super) fn total(parts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
     parts.into_iter().flatten().reduce(u64::saturating_add)
+}
+
+#[test]
+fn calls_that_wait_to_be_taken_are_limited() {
+    let mut reply = Reply::new(Api::Anthropic, false);
+    for _ in 0..=MAX_PARTS {
+        reply.read(r#"{"content":[{"type":"tool_use"}]}"#, Timestamp::UNIX_EPOCH);
+    }
+    assert_eq!(reply.take_calls().len(), MAX_PARTS);
 }
