@@ -63,6 +63,15 @@ pub enum Seen<'a> {
 }
 
 impl Seen<'_> {
+    /// What it adds to the backlog.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Bytes(_, bytes) => ITEM_BYTES + bytes.len(),
+            Self::Request(..) => ITEM_BYTES + size_of::<RequestHead>(),
+            _ => ITEM_BYTES,
+        }
+    }
+
     /// The HTTP exchange that it is part of.
     pub fn exchange(&self) -> Option<u64> {
         match *self {
@@ -124,16 +133,12 @@ impl Tap {
     }
 
     fn push(&self, seen: Seen<'static>, small_chunk: &[u8]) {
-        let payload = match &seen {
-            Seen::Bytes(_, bytes) => bytes.len() + small_chunk.len(),
-            Seen::Request(..) => size_of::<RequestHead>(),
-            _ => 0,
-        };
+        let weight = seen.weight() + small_chunk.len();
         let item = (SystemTime::now(), seen, small_chunk.len());
         let mut waiting = self.0.waiting.lock();
         waiting.batch.items.push(item);
         waiting.batch.small_chunks.extend_from_slice(small_chunk);
-        self.0.bytes.fetch_add(payload + ITEM_BYTES, Relaxed);
+        self.0.bytes.fetch_add(weight, Relaxed);
         if std::mem::take(&mut waiting.is_asleep) {
             drop(waiting);
             self.0.arrived.notify_one();
@@ -201,12 +206,12 @@ impl Drop for StreamTap {
 }
 
 impl Drain {
-    /// Moves all that is queued into `batch`, whose buffers are then used again.
-    pub fn take(&self, batch: &mut Batch) {
+    /// Moves all that is queued into `batch`, whose buffers are then used again, and gives its weight.
+    pub fn take(&self, batch: &mut Batch) -> usize {
         batch.small_chunks.clear();
         let mut waiting = self.0.waiting.lock();
         std::mem::swap(&mut waiting.batch, batch);
-        self.0.bytes.store(0, Relaxed);
+        self.0.bytes.swap(0, Relaxed)
     }
 
     pub fn backlog(&self) -> usize {

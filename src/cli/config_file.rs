@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use clap::{Arg, Command};
+use clap::{Arg, Command, CommandFactory};
 use toml::{Table, Value};
 
+use super::Cli;
 use crate::hosts::document::SyntaxError;
 use crate::text::{near_names, read_text};
 
@@ -27,15 +28,15 @@ impl ConfigFile {
         let mut table: Table = text.parse().map_err(|error| {
             anyhow!("{}, {}", path.display(), SyntaxError::in_toml(&text, &error))
         })?;
-        let sections =
-            SECTIONS.map(|name| Some((root.find_subcommand(name)?, table.remove(name)?)));
+        let sections = SECTIONS
+            .map(|name| Some((table.remove(name)?, Cli::command().find_subcommand(name)?.clone())));
         let mut file = Self { path: path.into(), values: BTreeMap::new() };
         file.values = file.options_in(table, root)?;
-        for (command, section) in sections.into_iter().flatten() {
+        for (section, command) in sections.into_iter().flatten() {
             let Value::Table(section) = section else {
                 bail!("{}: write `[{}]` above its settings", path.display(), command.get_name())
             };
-            let options = file.options_in(section, command)?;
+            let options = file.options_in(section, &command)?;
             if subcommand == Some(command.get_name()) {
                 file.values.extend(options);
             }

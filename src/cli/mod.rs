@@ -68,6 +68,12 @@ option-name in config.toml. A flag beats the environment, which beats the file."
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    wrapper: Wrapper,
+}
+
+#[derive(clap::Args)]
+struct Wrapper {
     /// The stdio server to run, and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     server: Vec<OsString>,
@@ -124,7 +130,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode> {
-    let (Cli { command, server, tracing, folders }, sources) =
+    let (Cli { command, wrapper: Wrapper { server, tracing, folders } }, sources) =
         Sources::parse(std::env::args_os().collect(), Environment::inherited())?;
     match command {
         None => wrap::run(&server, tracing, &folders, &sources),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+use super::Cli;
 use super::collectors::collectors;
 use super::folders::is_stdout;
 use super::options::{Folders, Tracing};
@@ -84,10 +85,11 @@ pub fn settings(
 
 /// The settings of the wrapper that `command` starts, given only `environment`.
 pub fn as_a_host_starts(command: &[String], environment: Environment) -> Result<Settings> {
-    let (cli, sources) = Sources::parse(command.iter().map(Into::into).collect(), environment)?;
-    let server = lossy_words(&cli.server);
+    let (Cli { wrapper, .. }, sources) =
+        Sources::parse(command.iter().map(Into::into).collect(), environment)?;
+    let server = lossy_words(&wrapper.server);
     let name = server_name(&server);
-    settings(cli.tracing, &cli.folders, &sources, Target::Command(server), name)
+    settings(wrapper.tracing, &wrapper.folders, &sources, Target::Command(server), name)
 }
 
 pub fn lossy_words(command: &[OsString]) -> Vec<String> {

@@ -11,12 +11,11 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 
-use super::Cli;
 use super::config_file::{ConfigFile, SECTIONS};
 use super::folders::{default_config, parse_path};
-use super::variables;
+use super::{Cli, Wrapper, variables};
 use crate::text::is_among;
 
 /// People run these when something is wrong, so a mistake in the settings must not stop them.
@@ -67,13 +66,7 @@ pub struct Sources {
 impl Sources {
     /// A request for help, or a mistake in the flags, is a `clap::Error`.
     pub fn parse(arguments: Vec<OsString>, environment: Environment) -> Result<(Cli, Self)> {
-        let root = Cli::command();
-        // What is required may yet come from another layer.
-        let lenient =
-            root.clone().mut_subcommands(|command| command.mut_args(|arg| arg.required(false)));
-        let given = lenient
-            .try_get_matches_from(&arguments)
-            .map_err(|error| with_advice(error, &arguments))?;
+        let (root, given) = read_flags(&arguments)?;
         let subcommand = given.subcommand_name().and_then(|name| root.find_subcommand(name));
         if let Some(subcommand) = subcommand {
             refuse_misplaced_options(&root, &given, subcommand.get_name())?;
@@ -190,6 +183,19 @@ impl Sources {
         }
         Ok(added)
     }
+}
+
+/// With the definitions that they were read by.
+fn read_flags(arguments: &[OsString]) -> Result<(Command, ArgMatches), clap::Error> {
+    // Defining the subcommands would be a quarter of a wrapper's start.
+    let wrapper = Wrapper::augment_args(Command::new("toolspan"));
+    if let Ok(given) = wrapper.clone().try_get_matches_from(arguments) {
+        return Ok((wrapper, given));
+    }
+    let root = Cli::command();
+    // What is required may yet come from another layer.
+    let lenient = root.clone().mut_subcommands(|it| it.mut_args(|arg| arg.required(false)));
+    Ok((root, lenient.try_get_matches_from(arguments).map_err(|it| with_advice(it, arguments))?))
 }
 
 pub fn parse_bool(text: &str) -> Result<bool, String> {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::recording::message::Message;
 use crate::time::seconds_between;
-use crate::tokens::{Counter, Tokenizer};
+use crate::tokens::{Counter, MAX_EXACT_BYTES, Tokenizer};
 
 /// How long spans wait for the tokenizer. It needs a twentieth of this, unless a host is starting
 /// ten servers at once, and then their tool lists are what is most worth counting.
@@ -58,12 +58,25 @@ impl Counting {
         self.spent += counter.spent() as f64;
     }
 
+    /// Whether there is time to read a large message in full. It is then paid for, in bytes counted:
+    /// searching a text for secrets costs what counting it does, and decoding it a quarter of that.
+    pub fn can_afford(&mut self, bytes: usize, counter: &Counter) -> bool {
+        let counted = bytes.min(MAX_EXACT_BYTES);
+        let is_affordable = counted <= counter.allowance;
+        if is_affordable {
+            self.spent += (counted + bytes / 4) as f64;
+        }
+        is_affordable
+    }
+
     pub fn start_loading(&mut self, now: Timestamp) {
         if let Load::NotStarted = self.load {
             let (loaded, loading) = channel();
-            _ = thread::Builder::new()
-                .name("tokenizer".into())
-                .spawn(move || loaded.send(Tokenizer::load()));
+            _ = thread::Builder::new().name("tokenizer".into()).spawn(move || {
+                _ = loaded.send(Tokenizer::load());
+                // Building the tables takes twice the memory that they keep.
+                mimalloc::collect(true);
+            });
             self.load = Load::Started(loading, now);
         }
     }

@@ -10,11 +10,12 @@ use crate::digest::Key;
 use crate::facts::Examiner;
 use crate::recording::message::{Http, Message, Side};
 use crate::recording::record::Body;
-use crate::redact::Redactor;
-use crate::tokens::Counter;
-use crate::wire::frame::{Content, Frame};
+use crate::redact::{Redactor, holds_secret};
+use crate::tokens::{Counter, Tokens};
+use crate::wire::frame::{Content, EDGE_BYTES, Frame};
 use crate::wire::jsonrpc::{Envelope, Kind, is_mcp_method, mend_numbers};
 use crate::wire::salvage;
+use crate::wire::skim::{Skimmed, skim};
 
 /// What the transport says of a frame.
 #[derive(Clone, Default)]
@@ -27,6 +28,17 @@ pub struct Origin<'a> {
     pub may_be_foreign: bool,
     /// Whether another JSON-RPC service could be at this path. Its calls are not kept either.
     pub is_elsewhere: bool,
+}
+
+/// How much of a frame there is time for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    Full,
+    NoBody,
+    /// Only the start of each long text, where that leaves its facts whole.
+    Skim,
+    /// Or else only its two ends.
+    SkimOrCut,
 }
 
 pub struct Described {
@@ -56,17 +68,37 @@ impl Describer {
         origin: &Origin,
         time: Timestamp,
         counter: &Counter,
-        has_time_for_bodies: bool,
+        effort: Effort,
     ) -> Vec<Described> {
-        let with_bodies = self.keeps_bodies && has_time_for_bodies;
+        let with_bodies = self.keeps_bodies && effort == Effort::Full;
         let mut described = match &frame.content {
+            Content::Whole(bytes)
+                if matches!(effort, Effort::Skim | Effort::SkimOrCut)
+                    && let Some(skimmed) = self.skimmed(bytes, origin.from) =>
+            {
+                vec![skimmed]
+            }
+            Content::Whole(bytes)
+                if effort == Effort::SkimOrCut
+                    && let (head, tail) =
+                        (&bytes[..EDGE_BYTES], &bytes[bytes.len() - EDGE_BYTES..])
+                    && let cut = self.cut(head, tail, frame.size, origin.from)
+                    && cut.message.id.is_some() =>
+            {
+                vec![cut]
+            }
             Content::Whole(bytes) | Content::AfterGap(bytes) => {
                 self.whole(bytes, origin.from, counter, with_bodies)
             }
             Content::Cut { head, tail } => vec![self.cut(head, tail, frame.size, origin.from)],
         };
-        // The rest of a line whose start we lost is not the server's fault.
-        if origin.may_be_foreign || matches!(frame.content, Content::AfterGap(_)) {
+        // A line whose start or end we lost is not the server's fault.
+        let is_broken = match &frame.content {
+            Content::Whole(_) => false,
+            Content::Cut { tail, .. } => tail.is_empty(),
+            Content::AfterGap(_) => true,
+        };
+        if origin.may_be_foreign || is_broken {
             described
                 .retain(|described| !matches!(described.message.kind, Kind::Stray | Kind::Invalid));
         }
@@ -76,7 +108,7 @@ impl Describer {
         }
         for Described { message, .. } in &mut described {
             message.began = Some(frame.began).filter(|began| *began != time);
-            message.body_dropped = self.keeps_bodies && !has_time_for_bodies;
+            message.body_dropped = self.keeps_bodies && !with_bodies;
             message.session.clone_from(&origin.session);
             message.http = origin.http.clone().map(Box::new);
             if message.protocol.is_none() && message.method.is_some() {
@@ -121,7 +153,7 @@ impl Describer {
             let demand = counter.demand();
             let mut message = Box::new(self.examiner(counter).examine(from, &envelope));
             if envelope.batch.is_none() {
-                message.bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes).len() as u64;
+                message.bytes = size_of_line(bytes);
             }
             let body = match (with_bodies, is_json && !is_lossy, envelope.kind) {
                 (false, ..) => None,
@@ -141,6 +173,21 @@ impl Describer {
             Described { message, body, uncounted }
         };
         envelopes.into_iter().enumerate().map(describe).collect()
+    }
+
+    /// `None` unless it is a result whose bulk is plain content.
+    fn skimmed(&self, bytes: &[u8], from: Side) -> Option<Described> {
+        let Skimmed { outline, samples } = skim(bytes)?;
+        let envelopes = Envelope::split(str::from_utf8(&outline).ok()?);
+        let [result @ Envelope { kind: Kind::Result, batch: None, .. }] = &envelopes[..] else {
+            return None;
+        };
+        let facts = self.examiner(&Counter::new(None, 0)).examine(from, result);
+        let left_out = samples.iter().map(|(sample, scale)| Tokens::extrapolated(sample, *scale));
+        let tokens = Some(facts.tokens? + left_out.sum());
+        let secret = facts.secret || samples.iter().any(|(sample, _)| holds_secret(sample));
+        let message = Box::new(Message { bytes: size_of_line(bytes), tokens, secret, ..facts });
+        Some(Described { message, body: None, uncounted: None })
     }
 
     fn cut(&self, head: &[u8], tail: &[u8], bytes: u64, from: Side) -> Described {
@@ -166,6 +213,10 @@ impl Describer {
             capture_content: self.capture_content,
         }
     }
+}
+
+fn size_of_line(bytes: &[u8]) -> u64 {
+    bytes.strip_suffix(b"\r").unwrap_or(bytes).len() as u64
 }
 
 fn text_body(bytes: Vec<u8>) -> Body {

@@ -42,9 +42,11 @@ use crate::time::whole_microseconds;
 const DRAIN_INTERVAL: Duration = Duration::from_millis(4);
 /// Under heavy traffic it takes longer turns, so that it finds the processor's caches warm.
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(20);
-const BUSY_ITEMS: usize = 256;
+const BUSY_ITEMS: usize = 32;
 /// With this much waiting, it does not pause at all.
 const HURRY_BYTES: usize = 1 << 20;
+/// Opening files and compiling patterns would compete with the server's start.
+const HEAD_START: Duration = Duration::from_millis(5);
 /// How long an exit waits for a backlog to be read, or for a stuck disk.
 const FINISH_LIMIT: Duration = Duration::from_secs(5);
 
@@ -84,7 +86,11 @@ pub struct Finished {
 impl Observer {
     pub fn start(settings: Settings, tap: Tap, drain: Drain) -> Self {
         let (finish, finished) = channel();
-        let observe = move || _ = finish.send(observe(Pipeline::new(settings), &drain));
+        let observe = move || {
+            yield_to_traffic();
+            thread::sleep(HEAD_START);
+            _ = finish.send(observe(Pipeline::new(settings), &drain));
+        };
         if let Err(error) = thread::Builder::new().name("observer".into()).spawn(observe) {
             notice!("cannot start tracing: {error}. Traffic is not affected.");
         }
@@ -105,16 +111,30 @@ impl Observer {
     }
 }
 
+/// Keeps this thread, and those that it starts, from taking a core from a forwarder as they wake.
+/// Their share of the processor stays the same.
+#[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "no safe call sets the policy"))]
+fn yield_to_traffic() {
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("BATCH").is_some() || std::path::Path::new("/tmp/batch").exists() {
+        // SAFETY: all zeroes are a valid `sched_param`, which the call only reads.
+        unsafe {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+    }
+}
+
 fn observe(mut pipeline: Pipeline, drain: &Drain) -> Option<Delivery> {
     let mut batch = Batch::default();
     loop {
-        drain.take(&mut batch);
+        let mut in_hand = drain.take(&mut batch);
         let items = batch.len();
         for (time, seen) in batch.drain() {
             let time = whole_microseconds(time.try_into().unwrap_or_default());
+            in_hand -= seen.weight();
             match seen {
                 Seen::Exit(exit) => return pipeline.finish(time, *exit),
-                seen => pipeline.take_in(time, seen, drain.backlog()),
+                seen => pipeline.take_in(time, seen, in_hand + drain.backlog()),
             }
         }
         let next_work = pipeline.flush(whole_microseconds(Timestamp::now()));

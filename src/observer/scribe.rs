@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Settings;
 use super::counting::{Counting, Deferred};
-use super::describe::{Described, Describer, Origin};
+use super::describe::{Described, Describer, Effort, Origin};
 use super::journal::Journal;
 use super::last_run::LastRun;
 use super::outputs::Outputs;
@@ -20,7 +20,7 @@ use crate::recording::header::Role;
 use crate::recording::message::{Message, Side};
 use crate::recording::record::{Entry, Gap, GapReason, Recount};
 use crate::tokens::Counter;
-use crate::wire::frame::Frame;
+use crate::wire::frame::{Content, Frame};
 use crate::wire::jsonrpc::Kind;
 use crate::wire::traceparent::TraceContext;
 
@@ -28,6 +28,8 @@ use crate::wire::traceparent::TraceContext;
 const EXACT_COUNT_BACKLOG: usize = MAX_QUEUED_BYTES / 8;
 /// and bodies at this one.
 const BODY_BACKLOG: usize = MAX_QUEUED_BYTES / 4 * 3;
+/// A larger message is read in full only while there is time to count it exactly.
+const LARGE_BYTES: usize = 16 << 10;
 const MAX_UNCLAIMED_PROMISES: usize = 1024;
 
 pub struct Scribe {
@@ -75,9 +77,10 @@ impl Scribe {
 
     pub fn frame(&mut self, time: Timestamp, origin: &Origin, frame: &Frame) -> Tally {
         let counter = self.counting.counter(time, self.backlog < EXACT_COUNT_BACKLOG);
+        let effort = self.effort_for(frame, &counter);
         let mut tally = Tally::default();
         for Described { mut message, body, uncounted } in
-            self.describer.frame(frame, origin, time, &counter, self.backlog < BODY_BACKLOG)
+            self.describer.frame(frame, origin, time, &counter, effort)
         {
             tally.requests += i64::from(message.kind == Kind::Request);
             tally.responses += i64::from(matches!(message.kind, Kind::Result | Kind::Error));
@@ -184,6 +187,22 @@ impl Scribe {
 
     pub fn finish(self) -> Option<Delivery> {
         self.journal.finish()
+    }
+
+    fn effort_for(&mut self, frame: &Frame, counter: &Counter) -> Effort {
+        let is_large = matches!(&frame.content, Content::Whole(bytes) if bytes.len() > LARGE_BYTES);
+        match (self.backlog < BODY_BACKLOG, is_large) {
+            (true, true)
+                if self.keeps_bodies()
+                    || self.counting.can_afford(frame.size as usize, counter) =>
+            {
+                Effort::Full
+            }
+            (true, true) => Effort::Skim,
+            (true, false) => Effort::Full,
+            (false, false) => Effort::NoBody,
+            (false, true) => Effort::SkimOrCut,
+        }
     }
 
     fn claim_promise(&mut self, message: &Message) -> Option<TraceContext> {

@@ -10,7 +10,7 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 
 /// Longer texts are sampled.
-const MAX_EXACT_BYTES: usize = 128 << 10;
+pub const MAX_EXACT_BYTES: usize = 128 << 10;
 const SAMPLED_WINDOWS: usize = 512;
 /// The heuristic is what overload falls back on, so it reads little of a long text.
 const HEURISTIC_WINDOWS: usize = 8;
@@ -53,6 +53,13 @@ impl Add for Tokens {
     }
 }
 
+impl Tokens {
+    /// Of a text that is `scale` times as long as `sample`.
+    pub fn extrapolated(sample: &str, scale: f64) -> Self {
+        Self { count: (heuristic::estimate(sample) * scale) as u64, method: Method::Heuristic }
+    }
+}
+
 impl Sum for Tokens {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), Add::add)
@@ -72,7 +79,7 @@ impl Tokenizer {
 /// Counts the texts of one message, with the tokenizer for as long as its allowance lasts.
 pub struct Counter {
     tokenizer: Option<Tokenizer>,
-    allowance: usize,
+    pub allowance: usize,
     demand: Cell<usize>,
     spent: Cell<usize>,
 }

@@ -4,6 +4,8 @@
 
 use memchr::memchr;
 
+const BLOCK_BYTES: usize = 64;
+
 /// The elements of a valid array, or the keys and values of a valid object in turn.
 pub fn items(container: &str) -> impl Iterator<Item = &str> {
     let mut rest = container.get(1..).unwrap_or_default();
@@ -32,7 +34,7 @@ fn value_length(text: &[u8]) -> Option<usize> {
     }
 }
 
-fn closing_quote(text: &[u8], opening: usize) -> Option<usize> {
+pub fn closing_quote(text: &[u8], opening: usize) -> Option<usize> {
     let mut at = opening;
     loop {
         at += 1 + memchr(b'"', &text[at + 1..])?;
@@ -40,7 +42,18 @@ fn closing_quote(text: &[u8], opening: usize) -> Option<usize> {
         if backslashes.is_multiple_of(2) {
             return Some(at);
         }
+        // Code, and JSON sent as text, have a quote every few bytes.
+        while text[at - 1..].first_chunk().is_some_and(has_only_escaped_quotes) {
+            at += BLOCK_BYTES;
+        }
     }
+}
+
+/// Of a block, after the two bytes that come before it. With no branch, this is vectorised.
+fn has_only_escaped_quotes(bytes: &[u8; 2 + BLOCK_BYTES]) -> bool {
+    (0..BLOCK_BYTES).fold(true, |all, at| {
+        all & ((bytes[at + 2] != b'"') | ((bytes[at + 1] == b'\\') & (bytes[at] != b'\\')))
+    })
 }
 
 #[cfg(test)]
@@ -53,7 +66,7 @@ mod tests {
     use super::*;
 
     fn values() -> impl Strategy<Value = Value> {
-        const TEXT: &str = r#"[a"\\{}\[\],: é\n]{0,6}"#;
+        const TEXT: &str = r#"[a"\\{}\[\],: é\n]{0,6}(\n*"{1,80})?"#;
         let leaf = prop_oneof![
             Just(Value::Null),
             any::<bool>().prop_map(Value::from),

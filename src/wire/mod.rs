@@ -10,6 +10,7 @@ pub mod jsonrpc;
 pub mod lines;
 pub mod model;
 pub mod salvage;
+pub mod skim;
 pub mod splice;
 pub mod sse;
 pub mod traceparent;

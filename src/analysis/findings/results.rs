@@ -6,6 +6,7 @@ use crate::analysis::agents::event::ModelCall;
 use crate::analysis::event::{Ending, Operation, Outcome, Party, Shape};
 use crate::recording::message::{ErrorClass, Message, Side};
 use crate::text::{counted, duration, grouped};
+use crate::wire::frame::MAX_FRAME_BYTES;
 
 /// A call that is cancelled sooner was no longer wanted; one that is cancelled later had hung.
 const HUNG_SECONDS: f64 = 30.0;
@@ -54,7 +55,8 @@ impl Analysis {
 
 fn too_large(request: &Message, result: &Message, limit: u64) -> Option<(Problem, String)> {
     let name = subject(request);
-    if result.cut {
+    // A smaller one was cut by overload, which says nothing of its tokens.
+    if result.cut && result.bytes > MAX_FRAME_BYTES as u64 {
         let evidence = format!(
             "{name} returned {}, too many to count as tokens",
             counted(result.bytes, "byte")
