@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::analysis::agents::tool_name::is_name_for;
 use crate::analysis::event::{Ending, Event, Operation, Outcome, Shape};
 use crate::analysis::place::Place;
-use crate::join::is_name_for;
 use crate::recording::header::Header;
 use crate::time::seconds_between;
 use crate::tokens::{Method, Tokens};

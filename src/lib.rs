@@ -20,6 +20,7 @@ mod demo;
 mod digest;
 mod facts;
 mod feed;
+mod files;
 mod forward;
 mod health;
 mod hosts;
@@ -42,6 +43,7 @@ mod text;
 mod time;
 mod tokens;
 mod ui;
+mod url;
 mod wire;
 
 pub use cli::main;

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 
-use crate::otel::spans::system_time;
 use crate::recording::model::{Cost, ModelRequest, ModelResponse};
+use crate::time::system_time;
 use crate::wire::model::Billed;
 
 /// Dollars for a million tokens.

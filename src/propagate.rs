@@ -5,14 +5,14 @@ use std::sync::Arc;
 use crate::analysis::place::{context, session_trace};
 use crate::digest::Hex;
 use crate::forward::{Filter, Route};
-use crate::queue::{Promise, Seen, Tap};
+use crate::queue::{Intake, Promise, Seen};
 use crate::recording::header::Header;
 use crate::wire::headers;
 use crate::wire::jsonrpc::is_mcp_method;
 use crate::wire::splice::set_traceparent;
 
 /// The ids are chosen here, before the observer has seen the request, and sent ahead of it.
-pub fn filter(header: Header, tap: Tap) -> Filter {
+pub fn filter(header: Header, intake: Intake) -> Filter {
     Filter(Arc::new(move |message: &[u8], Route { exchange, headers, is_elsewhere }: Route| {
         let spliced = set_traceparent(
             str::from_utf8(message).ok()?,
@@ -27,8 +27,8 @@ pub fn filter(header: Header, tap: Tap) -> Filter {
                     .filter(|_| has_session)
                     .unwrap_or_else(Hex::random);
                 let chosen = context(&header, parent.as_ref(), trace, Hex::random());
-                if tap.has_room() {
-                    tap.send(Seen::Promise(Box::new(Promise {
+                if intake.has_room() {
+                    intake.send(Seen::Promise(Box::new(Promise {
                         exchange,
                         id,
                         context: chosen.clone(),

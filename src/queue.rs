@@ -113,16 +113,16 @@ struct Waiting {
 }
 
 #[derive(Clone)]
-pub struct Tap(Arc<Shared>);
+pub struct Intake(Arc<Shared>);
 
 pub struct Drain(Arc<Shared>);
 
-pub fn queue() -> (Tap, Drain) {
+pub fn queue() -> (Intake, Drain) {
     let shared = Arc::<Shared>::default();
-    (Tap(shared.clone()), Drain(shared))
+    (Intake(shared.clone()), Drain(shared))
 }
 
-impl Tap {
+impl Intake {
     pub fn has_room(&self) -> bool {
         self.0.bytes.load(Relaxed) < MAX_QUEUED_BYTES
     }
@@ -145,31 +145,31 @@ impl Tap {
         }
     }
 
-    pub fn stream(&self, stream: Stream) -> StreamTap {
-        StreamTap { tap: self.clone(), stream, unreported_loss: None, is_abandoned: false }
+    pub fn stream(&self, stream: Stream) -> StreamCopy {
+        StreamCopy { intake: self.clone(), stream, unreported_loss: None, is_abandoned: false }
     }
 }
 
 /// Copies one stream, and reports its end when dropped.
-pub struct StreamTap {
-    tap: Tap,
+pub struct StreamCopy {
+    intake: Intake,
     stream: Stream,
     /// While copies are being lost: how many bytes since the first, which was reported at once.
     unreported_loss: Option<u64>,
     is_abandoned: bool,
 }
 
-impl StreamTap {
+impl StreamCopy {
     /// Call this before forwarding the chunk, or a response could be seen before its request.
     pub fn copy(&mut self, chunk: &[u8]) {
-        if self.tap.has_room() {
+        if self.intake.has_room() {
             self.report_loss();
             let (own, small) = if chunk.len() > MAX_SHARED_CHUNK_BYTES {
                 (chunk, &[][..])
             } else {
                 (&[][..], chunk)
             };
-            self.tap.push(Seen::Bytes(self.stream, own.to_vec().into()), small);
+            self.intake.push(Seen::Bytes(self.stream, own.to_vec().into()), small);
         } else {
             self.lose(chunk.len() as u64);
         }
@@ -179,7 +179,7 @@ impl StreamTap {
         if let Some(lost) = &mut self.unreported_loss {
             *lost = lost.saturating_add(bytes);
         } else {
-            self.tap.send(Seen::Lost(self.stream, bytes));
+            self.intake.send(Seen::Lost(self.stream, bytes));
             self.unreported_loss = Some(0);
         }
     }
@@ -191,16 +191,16 @@ impl StreamTap {
 
     fn report_loss(&mut self) {
         if let Some(lost @ 1..) = self.unreported_loss.take() {
-            self.tap.send(Seen::Lost(self.stream, lost));
+            self.intake.send(Seen::Lost(self.stream, lost));
         }
     }
 }
 
-impl Drop for StreamTap {
+impl Drop for StreamCopy {
     fn drop(&mut self) {
         self.report_loss();
         if !self.is_abandoned {
-            self.tap.send(Seen::End(self.stream));
+            self.intake.send(Seen::End(self.stream));
         }
     }
 }
@@ -249,8 +249,8 @@ mod tests {
 
     #[test]
     fn a_full_queue_accounts_for_every_byte_it_gives_up() {
-        let (tap, drain) = queue();
-        let mut stream = tap.stream(Stream::Stderr);
+        let (intake, drain) = queue();
+        let mut stream = intake.stream(Stream::Stderr);
         stream.copy(&vec![0; MAX_QUEUED_BYTES]);
         for _ in 0..1000 {
             stream.copy(b"12345");

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::analysis::Run;
-use crate::analysis::event::{Event, Outcome, Position};
+use crate::analysis::event::{Event, Outcome};
 use crate::digest::{Key, RunId};
 use crate::recording::header::{Header, Target};
 use crate::recording::reader::Reader;
-use crate::recording::record::{Entry, Record};
+use crate::recording::record::{Entry, Position, Record};
 use crate::recording::store::{RunFolder, Store};
 
 pub struct Replayed {
@@ -142,9 +142,9 @@ pub fn outcome_of_open_calls(run: &RunFolder) -> Outcome {
 }
 
 /// A state folder's runs, oldest first.
-pub struct History(Vec<(Arc<Header>, RunFolder)>);
+pub struct PastRuns(Vec<(Arc<Header>, RunFolder)>);
 
-impl History {
+impl PastRuns {
     pub fn of(store: &Store) -> Self {
         let with_header = |run: RunFolder| Some((header_of(&run)?, run));
         let mut runs = Vec::from_iter(store.runs().into_iter().filter_map(with_header));

@@ -13,10 +13,10 @@ use tokio_util::task::TaskTracker;
 use crate::forward::http::guard::Guard;
 use crate::forward::http::listener::Listener;
 use crate::forward::http::{Proxy, Service, Traffic, Upstream};
-use crate::net::stand_in_url;
 use crate::net::tls::ClientTls;
 use crate::otel::own;
-use crate::queue::Tap;
+use crate::queue::Intake;
+use crate::url::stand_in_url;
 
 /// Longer than hosts keep an idle connection, so that we never close one just as it is used.
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
@@ -31,11 +31,11 @@ pub struct Taps {
 }
 
 impl Taps {
-    pub fn start(upstreams: &[Uri], tap: Tap) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let own_spans = own::subscriber(tap.clone());
+    pub fn start(upstreams: &[Uri], intake: Intake) -> Result<Self> {
+        let runtime = crate::net::runtime()?;
+        let own_spans = own::subscriber(intake.clone());
         let (traffic, stop, serving) =
-            (Traffic::new(tap), CancellationToken::new(), TaskTracker::new());
+            (Traffic::new(intake), CancellationToken::new(), TaskTracker::new());
         let start = |url: &Uri| {
             let _context = runtime.enter();
             let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None, IDLE_LIMIT)

@@ -1,9 +1,6 @@
 //! Text made fit to keep, safe to show and easy to read.
 
 use std::borrow::Cow;
-use std::path::Path;
-
-use anyhow::Context;
 
 /// Cuts `text` to at most `limit` bytes, ending in `…` if anything was cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -102,12 +99,6 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
 /// The number of the line that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
-}
-
-/// A file that a person saved, with whatever byte-order mark their editor gave it.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 #[cfg(test)]

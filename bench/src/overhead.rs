@@ -33,6 +33,7 @@ const CASES: [Case; 11] = [
 const WARM_UP_CALLS: u64 = 3;
 /// For the tokenizer to load. `start` measures what comes before.
 const WARM_UP_PAUSE: Duration = Duration::from_millis(400);
+const IDLE_CPU_SECONDS: f64 = 0.002;
 
 struct Side {
     calls: u64,
@@ -81,10 +82,13 @@ fn measure(case: &Case, toolspan: Option<Toolspan>, length: Duration) -> Result<
     let (calls, seconds) = (times.len() as f64, began.elapsed().as_secs_f64());
     // Work that was only put off counts too.
     let mut cpu = gauges.cpu_seconds();
-    while {
+    loop {
         sleep(Duration::from_millis(100));
-        std::mem::replace(&mut cpu, gauges.cpu_seconds()) + 0.002 < cpu
-    } {}
+        let earlier = std::mem::replace(&mut cpu, gauges.cpu_seconds());
+        if cpu - earlier < IDLE_CPU_SECONDS {
+            break;
+        }
+    }
     subject.stop()?;
     Ok(Side {
         calls: next.into_inner(),

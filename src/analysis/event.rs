@@ -31,19 +31,6 @@ pub enum Event {
     Leftover(Box<Leftover>),
 }
 
-/// Where an event stands in its run: the same live and read back, so it can mark delivery.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    /// The record that caused it.
-    pub seq: u64,
-    pub index: u32,
-}
-
-impl Position {
-    /// Past a run's last event.
-    pub const END: Self = Self { seq: u64::MAX, index: 0 };
-}
-
 /// Something that one side asked for or announced, and how it ended.
 #[derive(Clone, Debug)]
 pub struct Operation {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Analysis;
-use super::event::{Ending, Event, Outcome, Position};
+use super::event::{Ending, Event, Outcome};
 use crate::recording::header::Header;
 use crate::recording::message::Message;
-use crate::recording::record::{Carry, Entry, Join, Recall, Record, Recount};
+use crate::recording::record::{Carry, Entry, Join, Position, Recall, Record, Recount};
 
 /// A file whose recounts or joins are missing must not be held in memory whole.
 const MAX_HELD_RECORDS: usize = 100_000;
@@ -64,8 +64,8 @@ impl Run {
     }
 
     /// What the server's next run should know of this one.
-    pub fn legacy(&self) -> Recall {
-        self.analysis.legacy()
+    pub fn to_recall(&self) -> Recall {
+        self.analysis.to_recall()
     }
 
     /// The time of the last record analysed.
@@ -116,9 +116,11 @@ impl Run {
 
     fn next_settled(&mut self) -> Option<Record> {
         let is_over = self.held.len() > MAX_HELD_RECORDS;
-        self.held.pop_front_if(|record| {
-            is_over || !matches!(&record.entry, Entry::Message(message) if message.provisional || message.joining)
-        })
+        let is_open = |record: &Record| match &record.entry {
+            Entry::Message(message) => message.provisional || message.joining,
+            _ => false,
+        };
+        self.held.pop_front_if(|record| is_over || !is_open(record))
     }
 
     fn analyse(&mut self, record: Record) {

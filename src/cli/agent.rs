@@ -15,13 +15,13 @@ use super::settings::{lossy_words, settings};
 use super::sources::{Environment, Sources};
 use super::wrap::{export_limit, failure_to_start};
 use crate::forward::child::{self, Server};
-use crate::net::parse_url;
 use crate::notice::{self, notice};
 use crate::observer::Observer;
 use crate::queue::queue;
 use crate::recording::header::Target;
 use crate::report::summary::Summary;
 use crate::taps::Taps;
+use crate::url::parse_url;
 
 /// Each with its provider's default.
 const BASE_URLS: [(&str, &str); 3] = [
@@ -49,11 +49,11 @@ pub struct Args {
 pub fn run(Args { host, tracing }: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let words = lossy_words(&host);
     let mut settings = settings(tracing, folders, sources, Target::ModelApis, server_name(&words))?;
-    let (tap, drain) = queue();
+    let (intake, drain) = queue();
     let environment = &sources.environment;
     let (names, upstreams): (Vec<_>, Vec<_>) =
         BASE_URLS.into_iter().filter_map(|base| upstream(base, environment)).unzip();
-    let taps = Taps::start(&upstreams, tap.clone())?;
+    let taps = Taps::start(&upstreams, intake.clone())?;
     let state_dir = folders.state_dir.as_deref().map(std::path::absolute).transpose()?;
 
     let started = Server::start(&host, |launch| {
@@ -70,7 +70,7 @@ pub fn run(Args { host, tracing }: Args, folders: &Folders, sources: &Sources) -
     settings.watcher = Some(watcher);
     let tally = thread::spawn(|| events.into_iter().collect::<Summary>());
     let (program, export_limit) = (settings.redactor.argument(&words[0]), export_limit(&settings));
-    let observer = Observer::start(settings, tap, drain);
+    let observer = Observer::start(settings, intake, drain);
 
     let exit =
         started.map_or_else(|error| failure_to_start(&program, &error), |mut host| host.wait());

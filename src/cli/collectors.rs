@@ -8,12 +8,12 @@ use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use opentelemetry_sdk::metrics::Temporality;
 
 use super::folders::parse_path;
-use super::otel::{flag, keyword_list, number, pairs};
 use super::sources::Layer;
+use super::variable_types::{flag, keyword_list, number, pairs};
 use super::variables::{Setting, Variables};
-use crate::net::parse_url;
 use crate::net::tls::{ClientTls, read_certificates, read_identity};
 use crate::otel::transport::{Closing, Collector, Collectors, MetricsExport, Protocol};
+use crate::url::parse_url;
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 /// Short, because hosts give a server little time between its last reply and a kill.

@@ -8,8 +8,9 @@ use clap::{Arg, Command, CommandFactory};
 use toml::{Table, Value};
 
 use super::Cli;
+use crate::files::read_text;
 use crate::hosts::document::SyntaxError;
-use crate::text::{near_names, read_text};
+use crate::text::near_names;
 
 /// The subcommands that may have a table.
 pub const SECTIONS: [&str; 3] = ["http", "agent", "model"];

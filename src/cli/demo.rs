@@ -19,6 +19,7 @@ use super::sources::Sources;
 use super::{print, wrap};
 use crate::delivery::Receipt;
 use crate::demo::{agent, model};
+use crate::hosts::servers::DEMO_SERVER;
 use crate::observer::Observer;
 use crate::queue::queue;
 use crate::recording::header::Target;
@@ -29,7 +30,7 @@ use crate::text::{counted, printable};
 
 pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let own_file = std::env::current_exe().context("cannot find toolspan's own file")?;
-    let command: [OsString; 2] = [own_file.into(), crate::demo::server::COMMAND.into()];
+    let command: [OsString; 2] = [own_file.into(), DEMO_SERVER.into()];
     let watched = |target, name: &str| {
         let (mut settings, (watcher, events)) =
             (settings(options.clone(), folders, sources, target, name.into())?, channel());
@@ -37,10 +38,8 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
         anyhow::Ok((settings, events))
     };
     let (of_tap, tap_events) = watched(Target::ModelApis, "toolspan-demo-agent")?;
-    let (of_wrapper, wrapper_events) = watched(
-        Target::Command(vec!["toolspan".into(), crate::demo::server::COMMAND.into()]),
-        "toolspan-demo",
-    )?;
+    let (of_wrapper, wrapper_events) =
+        watched(Target::Command(vec!["toolspan".into(), DEMO_SERVER.into()]), "toolspan-demo")?;
     let (agent_name, server_name) =
         (of_tap.header.server.clone(), of_wrapper.header.server.clone());
     let collector = of_tap
@@ -52,9 +51,9 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
     print(
         "An agent looks into an error. Its model is scripted and its MCP server is built in;\nthe tap and the wrapper between them are real.\n",
     )?;
-    let (tap, drain) = queue();
-    let taps = Taps::start(&[model::start()?], tap.clone())?;
-    let observer = Observer::start(of_tap, tap, drain);
+    let (intake, drain) = queue();
+    let taps = Taps::start(&[model::start()?], intake.clone())?;
+    let observer = Observer::start(of_tap, intake, drain);
     let ((input, requests), (replies, output)) = (io::pipe()?, io::pipe()?);
     let model_url = taps.urls[0].clone();
     let agent =

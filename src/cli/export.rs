@@ -14,17 +14,18 @@ use super::folders::{is_stdout, parse_path};
 use super::options::{Destination, Folders};
 use super::sources::Sources;
 use super::variables::Variables;
-use super::{inputs, otel, print};
-use crate::analysis::event::Position;
-use crate::delivery::{Courier, Patience, finished_and_owed};
+use super::{inputs, print, span_variables};
+use crate::delivery::{Courier, Patience, encode, finished_and_owed};
 use crate::feed::Feed;
+use crate::files::private_file;
 use crate::health::Health;
 use crate::notice::notice;
 use crate::otel::batch::{Batch, EncodedSpan};
 use crate::otel::spans::trace_of;
 use crate::otel::transport::Collector;
-use crate::recording::store::private_file;
-use crate::replay::Replayed;
+use crate::recording::record::Position;
+use crate::recording::store::RunFolder;
+use crate::replay::{Replayed, header_of};
 use crate::text::counted;
 
 /// About three seconds of back-off.
@@ -45,13 +46,14 @@ pub struct Args {
 
 pub fn run(args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let variables = Variables::new(sources)?;
-    let (sampler, input) = (otel::sampler(&variables)?, inputs::settings(&args.files, folders));
-    let progress = input.progress.clone();
+    let (sampler, input) =
+        (span_variables::sampler(&variables)?, inputs::settings(&args.files, folders));
+    let (progress, since) = (input.progress.clone(), input.since);
     let spans = || {
         let is_sampled = move |replayed: &Replayed| {
             trace_of(&replayed.event).is_some_and(|trace| sampler.keeps(trace, None))
         };
-        Feed::open(input).map(|events| events.filter(is_sampled).filter_map(EncodedSpan::of).fuse())
+        Feed::open(input).map(|events| events.filter(is_sampled).filter_map(encode).fuse())
     };
     let done = if let Some(out) = &args.out {
         let is_input = |file: &PathBuf| {
@@ -76,7 +78,11 @@ pub fn run(args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode
             Some(finished_and_owed(&store, collector.digest(&store.key().ok()?)))
         });
         send(spans()?, collector, batch_spans, &progress).inspect(|_| {
-            owed.into_iter().flatten().for_each(|run| _ = run.set_sent(Position::END));
+            let was_sent_whole = |run: &RunFolder| header_of(run).map(|it| it.began) >= since;
+            owed.into_iter()
+                .flatten()
+                .filter(was_sent_whole)
+                .for_each(|run| _ = run.set_sent(Position::END));
         })
     };
     progress.finish_and_clear();
@@ -97,7 +103,7 @@ fn send(
     progress: &ProgressBar,
 ) -> Result<String> {
     let (origin, health) = (collector.origin(), Arc::<Health>::default());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::net::runtime()?;
     let courier = Courier::new(collector.clone(), Patience::Attempts(ATTEMPTS), health.clone());
     let (mut exported, mut rejected) = (0, 0);
     while let Some(batch) = Batch::fill(&mut spans, batch_spans) {

@@ -19,7 +19,6 @@ use crate::forward::http::guard::Guard;
 use crate::forward::http::listener::Listener;
 use crate::forward::http::{Proxy, Service, Traffic, Upstream};
 use crate::net::tls::{ClientTls, acceptor, read_certificates, read_identity};
-use crate::net::{bare_host, is_loopback, parse_url, port_of, stand_in_url};
 use crate::notice::notice;
 use crate::observer::Observer;
 use crate::otel::transport::Closing;
@@ -27,6 +26,7 @@ use crate::queue::queue;
 use crate::recording::header::{Role, Target};
 use crate::recording::record::Exit;
 use crate::sidecar::{Sidecar, StopSignals};
+use crate::url::{bare_host, is_loopback, parse_url, port_of, stand_in_url};
 use crate::{otel, propagate};
 
 /// Export gets this long even when the drain has used up its time.
@@ -123,7 +123,7 @@ pub fn run(args: Args, fronts: Fronts, folders: &Folders, sources: &Sources) -> 
         collectors.metrics.iter_mut().for_each(|metrics| metrics.after_change = None);
     }
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::net::runtime()?;
     let context = runtime.enter();
     let bind = |address, tls| {
         Listener::bind(address, tls, args.head_timeout)
@@ -144,11 +144,11 @@ pub fn run(args: Args, fronts: Fronts, folders: &Folders, sources: &Sources) -> 
         notice!("admin endpoints at http://{}", admin.address()?);
     }
 
-    let (tap, drain) = queue();
-    otel::own::trace_into(tap.clone());
+    let (intake, drain) = queue();
+    otel::own::trace_into(intake.clone());
     let service = match fronts {
         Fronts::McpServer => Service::Mcp(
-            propagates.then(|| propagate::filter(settings.header.clone(), tap.clone())),
+            propagates.then(|| propagate::filter(settings.header.clone(), intake.clone())),
         ),
         Fronts::ModelApi => Service::ModelApi,
     };
@@ -158,10 +158,10 @@ pub fn run(args: Args, fronts: Fronts, folders: &Folders, sources: &Sources) -> 
         origins: args.allow_origin,
     };
     let proxy =
-        Arc::new(Proxy::new(upstream, guard, tls.is_some(), Traffic::new(tap.clone()), service));
+        Arc::new(Proxy::new(upstream, guard, tls.is_some(), Traffic::new(intake.clone()), service));
     let (health, metrics) = (settings.health.clone(), prometheus::Registry::new());
     settings.scrape = admin.is_some().then(|| metrics.clone());
-    let observer = Observer::start(settings, tap, drain);
+    let observer = Observer::start(settings, intake, drain);
     let time_left = runtime.block_on(
         Sidecar {
             proxy,

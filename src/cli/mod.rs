@@ -14,13 +14,14 @@ mod install;
 mod manuals;
 mod model;
 mod options;
-mod otel;
 mod report;
 mod server_name;
 mod settings;
 mod sources;
+mod span_variables;
 mod tail;
 mod ui;
+mod variable_types;
 mod variables;
 mod wrap;
 
@@ -34,6 +35,7 @@ use clap::{Parser, Subcommand};
 use self::options::{Folders, Tracing};
 use self::sources::{Environment, Sources};
 use crate::hosts::plan::Goal;
+use crate::hosts::servers::DEMO_SERVER;
 use crate::notice::{self, notice};
 
 /// The status for a mistake in flags or config, as clap has it.
@@ -111,7 +113,7 @@ enum Command {
     Completions(manuals::Completions),
     /// Print the manual page, or write one for each subcommand
     Man(manuals::Man),
-    #[command(hide = true, name = crate::demo::server::COMMAND)]
+    #[command(hide = true, name = DEMO_SERVER)]
     DemoServer,
 }
 

@@ -11,9 +11,9 @@ use super::Cli;
 use super::collectors::collectors;
 use super::folders::is_stdout;
 use super::options::{Folders, Tracing};
-use super::otel;
 use super::server_name::server_name;
 use super::sources::{Environment, Sources};
+use super::span_variables;
 use super::variables::Variables;
 use crate::digest::{Hex, Key};
 use crate::notice::notice;
@@ -38,23 +38,24 @@ pub fn settings(
     );
     let variables = Variables::new(sources)?;
 
-    let mut resource = otel::resource(&variables)?;
+    let mut resource = span_variables::resource(&variables)?;
     let in_resource = resource.remove(names::SERVICE_NAME);
     resource
         .entry(names::SERVICE_INSTANCE_ID.into())
         .or_insert_with(|| Hex::<16>::random().to_string());
     resource.insert(names::DISTRO_NAME.into(), "toolspan".into());
     resource.insert(names::DISTRO_VERSION.into(), env!("CARGO_PKG_VERSION").into());
-    let name = otel::service_name(&variables)?.or(in_resource).unwrap_or(default_name);
+    let name = span_variables::service_name(&variables)?.or(in_resource).unwrap_or(default_name);
     let spans = SpanOptions {
         trace_per: options.trace_per,
         names: options.span_names,
         usage_on_tools: options.usage_on_tools,
         capture_content: options.capture_content
-            || !sources.mentions("capture-content") && otel::captures_content(&variables)?,
-        ignore_parents: otel::ignores_parents(&variables)?,
-        sampler: otel::sampler(&variables)?,
-        limits: otel::span_limits(&variables)?,
+            || !sources.mentions("capture-content")
+                && span_variables::captures_content(&variables)?,
+        ignore_parents: span_variables::ignores_parents(&variables)?,
+        sampler: span_variables::sampler(&variables)?,
+        limits: span_variables::span_limits(&variables)?,
         large_result: options.max_result_tokens,
         ..SpanOptions::default()
     };

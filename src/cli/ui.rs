@@ -32,7 +32,7 @@ pub fn run(Args { selection, port }: Args, folders: &Folders) -> Result<ExitCode
     // The page shows the progress.
     settings.progress.set_draw_target(ProgressDrawTarget::hidden());
     let feed = Feed::open(settings)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    crate::net::runtime()?.block_on(async {
         let bind = |port| Listener::bind((Ipv4Addr::LOCALHOST, port).into(), None, HEAD_LIMIT);
         let listener = match port {
             Some(port) => bind(port)

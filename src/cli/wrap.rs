@@ -49,14 +49,14 @@ pub fn trace(
     settings: Settings,
     propagates: bool,
 ) -> (Exit, Option<Receipt>) {
-    let (tap, drain) = queue();
-    otel::own::trace_into(tap.clone());
+    let (intake, drain) = queue();
+    otel::own::trace_into(intake.clone());
     let errors = settings.keeps_bodies().then(child::share_stderr).and_then(Result::ok);
-    let filter = propagates.then(|| propagate::filter(settings.header.clone(), tap.clone()));
+    let filter = propagates.then(|| propagate::filter(settings.header.clone(), intake.clone()));
 
     // The server starts before anything slow: files, patterns and connections are the observer's.
     let starting = tracing::info_span!("start server", otel.status_description = Empty);
-    let relay = Relay::start(command, Host { input, output, errors }, &tap, filter);
+    let relay = Relay::start(command, Host { input, output, errors }, &intake, filter);
     if let Err(error) = &relay {
         starting.record("otel.status_description", error.to_string());
     }
@@ -64,7 +64,7 @@ pub fn trace(
     child::survive_file_size_limit();
     let redactor = settings.redactor.clone();
     let export_limit = export_limit(&settings);
-    let observer = Observer::start(settings, tap, drain);
+    let observer = Observer::start(settings, intake, drain);
 
     let exit = match relay {
         Ok(relay) => relay.wait(),

@@ -172,10 +172,11 @@ impl Courier {
             sleep(EAGER_WAIT).await;
             self.nudge.notified().await;
         };
+        let is_past_closing = self.is_closing() && self.outlasts_closing();
         tokio::select! {
             () = tokio::time::sleep_until(until) => true,
             () = nudged, if refused == Refused::Unreachable => true,
-            _ = self.closed(), if !(self.is_closing() && self.outlasts_closing()) => asked.is_none() || self.outlasts_closing(),
+            _ = self.closed(), if !is_past_closing => asked.is_none() || self.outlasts_closing(),
         }
     }
 

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Courier, Settings};
-use crate::analysis::event::Position;
+use super::{Courier, Settings, encode};
 use crate::digest::Digest;
-use crate::otel::batch::{Batch, EncodedSpan};
+use crate::otel::batch::Batch;
 use crate::otel::transport::{Refusal, Refused};
+use crate::recording::record::Position;
 use crate::recording::store::{RunFolder, Store};
 use crate::replay::{events_after, header_of};
 
@@ -29,12 +29,13 @@ pub async fn deliver(settings: &Settings, courier: &Courier, ended: &Cancellatio
         }
         // Newest first: the run that someone is looking for is likeliest the last.
         for run in store.runs().iter().rev().filter(|run| *run != own) {
-            if is_owed(run, destination)
-                && let Some(_lock) = run.claim()
-                && let Err(refusal) = deliver_run(run, courier, settings.collectors.batch_spans).await
- // A collector that denies one run's data may well take the next's.
- && (refusal.kind != Refused::Denied || ended.is_cancelled())
-            {
+            let lock = is_owed(run, destination).then(|| run.claim()).flatten();
+            let delivered = match &lock {
+                Some(_) => deliver_run(run, courier, settings.collectors.batch_spans).await,
+                None => Ok(()),
+            };
+            // A collector that denies one run's data may well take the next's.
+            if delivered.is_err_and(|it| it.kind != Refused::Denied || ended.is_cancelled()) {
                 break;
             }
             tokio::task::yield_now().await;
@@ -58,7 +59,7 @@ async fn deliver_run(
     courier: &Courier,
     batch_spans: usize,
 ) -> Result<(), Refusal> {
-    let mut spans = events_after(run, run.sent(), true).filter_map(EncodedSpan::of).fuse();
+    let mut spans = events_after(run, run.sent(), true).filter_map(encode).fuse();
     while let Some(batch) = Batch::fill(&mut spans, batch_spans) {
         courier.carry(batch.request).await?;
         _ = run.set_sent(batch.through);

@@ -4,11 +4,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::courier::Carried;
 use super::outbox::{Missed, Outbox};
-use super::{Courier, Settings};
-use crate::analysis::event::Position;
+use super::{Courier, Settings, encode};
 use crate::notice::notice;
-use crate::otel::batch::{Batch, EncodedSpan};
+use crate::otel::batch::Batch;
 use crate::otel::transport::Refusal;
+use crate::recording::record::Position;
 use crate::replay::events_after;
 use crate::text::counted;
 
@@ -162,7 +162,7 @@ impl Live<'_> {
             let through = owed.through;
             let mut spans = events_after(folder, self.mark, false)
                 .take_while(|replayed| replayed.position <= through)
-                .filter_map(EncodedSpan::of)
+                .filter_map(encode)
                 .fuse();
             while let Some(batch) = Batch::fill(&mut spans, self.settings.collectors.batch_spans) {
                 let sent = self.send(batch).await;

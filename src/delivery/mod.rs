@@ -23,14 +23,16 @@ pub use self::courier::{Courier, Patience};
 pub use self::leftovers::finished_and_owed;
 use self::outbox::Outbox;
 pub use self::sweeper::Sweeper;
-use crate::analysis::event::{Event, Position};
+use crate::analysis::event::Event;
 use crate::health::Health;
 use crate::notice::notice;
 use crate::otel::batch::EncodedSpan;
 use crate::otel::meter::PushReader;
 use crate::otel::transport::Collectors;
 use crate::recording::header::Header;
+use crate::recording::record::Position;
 use crate::recording::store::{RunFolder, Store};
+use crate::replay::Replayed;
 use crate::text::counted;
 
 pub struct Settings {
@@ -72,15 +74,13 @@ impl Delivery {
         let (settings, outbox, closing) =
             (delivery.settings.clone(), delivery.outbox.clone(), delivery.closing.clone());
         let metrics_changed = delivery.metrics_changed.clone();
-        let started = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(
-            |runtime| {
-                thread::Builder::new().name("exporter".into()).spawn(move || {
-                    runtime.block_on(export(&settings, &outbox, &metrics_changed, &closing));
-                    // Before the runtime is dropped, which would wait for a stuck name lookup.
-                    drop(alive);
-                })
-            },
-        );
+        let started = crate::net::runtime().and_then(|runtime| {
+            thread::Builder::new().name("exporter".into()).spawn(move || {
+                runtime.block_on(export(&settings, &outbox, &metrics_changed, &closing));
+                // Before the runtime is dropped, which would wait for a stuck name lookup.
+                drop(alive);
+            })
+        });
         started
             .inspect_err(|error| {
                 notice!("cannot start exporting: {error}. Traffic is not affected.")
@@ -137,6 +137,11 @@ impl Delivery {
         drop(self.lock);
         receipt
     }
+}
+
+/// `None` if the event has no span, or the sampler does not keep it.
+pub fn encode(Replayed { header, position, event, .. }: Replayed) -> Option<EncodedSpan> {
+    EncodedSpan::new(&header, position, &event)
 }
 
 async fn export(

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::analysis::event::Position;
 use crate::otel::batch::EncodedSpan;
+use crate::recording::record::Position;
 
 const MAX_BYTES: usize = 8 << 20;
 

@@ -21,7 +21,7 @@ pub fn run(
     replies: PipeReader,
     narrate: impl Fn(String),
 ) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::net::runtime()?;
     let mut server = Client::connect(requests, replies)?;
     let tools = server.ask("tools/list", json!({}))?["tools"].take();
     let mut messages = vec![json!({"role": "user", "content": TASK})];

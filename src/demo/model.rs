@@ -20,7 +20,7 @@ const HEAD_LIMIT: Duration = Duration::from_secs(30);
 
 /// Serves until the process ends.
 pub fn start() -> Result<Uri> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::net::runtime()?;
     let listener = runtime
         .block_on(async { Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None, HEAD_LIMIT) })?;
     let url = format!("http://{}", listener.address()?).parse()?;

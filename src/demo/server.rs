@@ -7,9 +7,6 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-/// The hidden subcommand that runs it.
-pub const COMMAND: &str = "demo-server";
-
 pub fn serve() -> Result<()> {
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;
@@ -70,18 +67,24 @@ fn call(params: &Value) -> Result<Value> {
     let (millis, answer) = match params["name"].as_str().unwrap_or_default() {
         "search_errors" => (
             20 + arguments["hours"].as_u64().unwrap_or(0),
-            Ok("ERR-1042 TypeError: cannot read 'total' of undefined, in checkout.ts:88. 120 events, 37 users.".into()),
+            Ok("ERR-1042 TypeError: cannot read 'total' of undefined, in checkout.ts:88. \
+                120 events, 37 users."
+                .into()),
         ),
         "get_error_events" => (90, Ok(events())),
         "search_issues" => {
             for project in 1..=4 {
                 sleep(Duration::from_millis(300));
                 let progress = json!({"progressToken": params["_meta"]["progressToken"], "progress": project, "total": 4});
-                send(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress}))?;
+                send(
+                    &json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress}),
+                )?;
             }
             (0, Ok("No issue matches.".into()))
         }
-        "create_issue" if arguments["project"] == "storefront" => (60, Ok("Created STORE-311.".into())),
+        "create_issue" if arguments["project"] == "storefront" => {
+            (60, Ok("Created STORE-311.".into()))
+        }
         _ => (15, Err("Project not found. The projects are storefront and platform.".into())),
     };
     sleep(Duration::from_millis(millis));

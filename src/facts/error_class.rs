@@ -55,14 +55,7 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
 pub fn classify(code: Option<i64>, text: &str) -> Option<ErrorClass> {
     let start = &text.as_bytes()[..text.len().min(READ_BYTES)];
     let by_words = PATTERNS.matches(start).iter().next().map(|rule| RULES[rule].0);
-    by_words.or_else(|| match code? {
-        401 | 403 => Some(ErrorClass::Auth),
-        429 => Some(ErrorClass::RateLimit),
-        408 | 504 => Some(ErrorClass::Timeout),
-        -32601 | -32002 | 404 => Some(ErrorClass::NotFound),
-        -32602 => Some(ErrorClass::InvalidArguments),
-        _ => None,
-    })
+    by_words.or_else(|| ErrorClass::of_code(code?))
 }
 
 #[cfg(test)]

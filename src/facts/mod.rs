@@ -9,8 +9,7 @@ mod peer;
 mod request;
 mod response;
 
-pub use error_class::classify;
-
+use self::error_class::classify;
 use crate::digest::{Digest, Key};
 use crate::recording::message::{Input, Message, Side};
 use crate::redact::Redactor;

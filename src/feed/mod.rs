@@ -17,9 +17,10 @@ use jiff::{SignedDuration, Timestamp};
 use self::source::in_order;
 pub use self::source::{Bookmark, Source};
 use self::trail::Trail;
-use crate::analysis::event::{Outcome, Position};
+use crate::analysis::event::Outcome;
 use crate::digest::RunId;
 use crate::recording::header::Header;
+use crate::recording::record::Position;
 use crate::recording::store::{RunFolder, Store};
 use crate::replay::{Lens, Replay, Replayed, outcome_of_open_calls};
 
@@ -129,7 +130,7 @@ impl Feed {
     fn add_run(&mut self, run: &RunFolder) -> bool {
         let mut segments = run.segments();
         let Some(last) = segments.last().cloned() else { return false };
-        let max_age = self
+        let max_age: Option<std::time::Duration> = self
             .settings
             .since
             .map(|since| Timestamp::now().duration_since(since).try_into().unwrap_or_default());

@@ -14,7 +14,7 @@ use super::child::Server;
 use super::pump::{Blocking, pump};
 use super::whole_lines::WholeLines;
 use super::{Filter, MAX_FILTERED_BYTES, Route};
-use crate::queue::{Stream, StreamTap, Tap};
+use crate::queue::{Intake, Stream, StreamCopy};
 use crate::recording::message::Side;
 use crate::recording::record::Exit;
 
@@ -53,7 +53,7 @@ impl Relay {
     pub fn start(
         command: &[OsString],
         host: Host,
-        tap: &Tap,
+        intake: &Intake,
         filter: Option<Filter>,
     ) -> io::Result<Self> {
         let mut server = Server::start(command, |launch| {
@@ -65,16 +65,16 @@ impl Relay {
         let progress = Arc::<Progress>::default();
         let (running, outputs) = channel();
 
-        let (shared, copy) = (progress.clone(), tap.stream(Stream::Stdio(Side::Client)));
+        let (shared, copy) = (progress.clone(), intake.stream(Stream::Stdio(Side::Client)));
         spawn("stdin", None, move || {
             relay_input(Blocking(host.input), input, copy, filter, &shared)
         })?;
-        let (shared, copy) = (progress.clone(), tap.stream(Stream::Stdio(Side::Server)));
+        let (shared, copy) = (progress.clone(), intake.stream(Stream::Stdio(Side::Server)));
         spawn("stdout", Some(running.clone()), move || {
             relay_output(output, Blocking(host.output), copy, &shared)
         })?;
         if let Some((source, sink)) = stderr.take().zip(host.errors) {
-            let copy = tap.stream(Stream::Stderr);
+            let copy = intake.stream(Stream::Stderr);
             spawn("stderr", Some(running), move || {
                 relay_output(source, Blocking(sink), copy, &Progress::default())
             })?;
@@ -116,7 +116,7 @@ fn spawn(
 fn relay_input(
     host: impl Read,
     mut server: impl Write,
-    mut copy: StreamTap,
+    mut copy: StreamCopy,
     filter: Option<Filter>,
     progress: &Progress,
 ) {
@@ -140,7 +140,12 @@ fn relay_input(
     drop(copy);
 }
 
-fn relay_output(server: impl Read, mut host: impl Write, mut copy: StreamTap, progress: &Progress) {
+fn relay_output(
+    server: impl Read,
+    mut host: impl Write,
+    mut copy: StreamCopy,
+    progress: &Progress,
+) {
     _ = pump(server, |chunk| {
         copy.copy(chunk);
         progress.is_writing.store(true, Relaxed);

@@ -11,7 +11,7 @@ use tempfile::Builder;
 
 use super::document::{Document, Syntax};
 use super::locations::file_name;
-use crate::recording::store::{children, create_private_folder};
+use crate::files::{children, create_private_folder};
 use crate::text::line_at;
 
 /// Claude Code's file grows with use, to tens of megabytes.

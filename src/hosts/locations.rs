@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::recording::store::children;
+use crate::files::children;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Host {

@@ -8,9 +8,9 @@ use http::Uri;
 use super::document::{Member, Syntax};
 use super::servers::{OUR_NAME, Server};
 use super::wrapping::options_for;
-use crate::net::{is_loopback, parse_url, port_of};
 use crate::redact::Redactor;
 use crate::text::is_among;
+use crate::url::{is_loopback, parse_url, port_of, split_origin};
 
 const CREDENTIAL_KEYS: &str =
     "headers headersHelper http_headers env_http_headers bearer_token_env_var";
@@ -89,9 +89,4 @@ impl<'a> Remote<'a> {
     fn quote(&self, text: &str) -> String {
         self.server.document.syntax.quote(text)
     }
-}
-
-fn split_origin(url: &str) -> (&str, &str) {
-    let host = url.find("://").map_or(0, |scheme| scheme + 3);
-    url.split_at(url[host..].find(['/', '?', '#']).map_or(url.len(), |end| host + end))
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::document::{Document, Member, Node};
 use super::wrapping::options_for;
-use crate::demo;
 use crate::text::line_at;
 
 /// Where hosts list their servers. `*` is any key.
@@ -20,6 +19,8 @@ const LISTS: [&[&str]; 8] = [
 ];
 const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 pub const OUR_NAME: &str = "toolspan";
+/// The hidden subcommand that is a server itself.
+pub const DEMO_SERVER: &str = "demo-server";
 
 pub struct Server<'a> {
     pub document: &'a Document,
@@ -190,7 +191,7 @@ impl<'a> Launch<'a> {
                 Wrapping::Installed(prefix)
             }
             (true, Some(prefix)) => Wrapping::ByHand(prefix),
-            (true, None) if self.words[1..] != [demo::server::COMMAND] => Wrapping::Unfinished,
+            (true, None) if self.words[1..] != [DEMO_SERVER] => Wrapping::Unfinished,
             _ if (1..typed.len()).any(is_called_at) => Wrapping::Indirect,
             _ => Wrapping::None,
         }

@@ -10,10 +10,9 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use crate::analysis::agents::event::Ask;
+use crate::files::{age_of, children, create_private_folder, private_file};
 use crate::notice::notice;
-use crate::recording::store::{
-    RunFolder, Store, age_of, children, create_private_folder, private_file,
-};
+use crate::recording::store::{RunFolder, Store};
 
 const MAX_ASKS: usize = 1000;
 /// A wrapper may lag: a returned call stays this long,

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::agents::event::Ask;
+use crate::analysis::agents::tool_name::is_name_for;
 use crate::digest::Digest;
 use crate::recording::message::{Joined, JoinedBy, Message};
 
@@ -56,17 +57,6 @@ impl Wanted {
     fn is_same_call(&self, ask: &Ask) -> bool {
         self.arguments == Some(ask.tool.arguments) && is_name_for(&ask.tool.name, &self.tool)
     }
-}
-
-/// Whether a model may know an MCP tool by `name`. Hosts put the server's name before the tool's.
-pub fn is_name_for(name: &str, tool: &str) -> bool {
-    let is_prefix = |prefix: &str| prefix.is_empty() || prefix.ends_with('_');
-    plain_name(name).strip_suffix(&plain_name(tool)).is_some_and(is_prefix)
-}
-
-/// Hosts replace the characters that their model's API refuses, each in its own way.
-fn plain_name(name: &str) -> String {
-    name.to_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }
 
 fn sole<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

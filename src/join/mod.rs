@@ -13,7 +13,6 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::board::Board;
 use self::matching::Wanted;
-pub use self::matching::is_name_for;
 use crate::analysis::agents::event::Ask;
 use crate::recording::message::{JoinedBy, Message, Side};
 use crate::recording::record::Join;

@@ -21,7 +21,7 @@ use tracing::{Instrument, Span, info_span};
 
 use super::stream::Stream;
 use super::tls::ClientTls;
-use super::{bare_host, is_https, is_loopback, port_of};
+use crate::url::{bare_host, is_https, is_loopback, port_of};
 
 /// For the name lookup, TCP, any tunnel and TLS together.
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -139,7 +139,12 @@ impl Service<Uri> for Connector {
     fn call(&mut self, _: Uri) -> Self::Future {
         let route = self.0.clone();
         let span = route.span(|| {
-            info_span!(parent: None, "upstream connect", server.address = route.url.host(), otel.status_description = Empty)
+            info_span!(
+                parent: None,
+                "upstream connect",
+                server.address = route.url.host(),
+                otel.status_description = Empty,
+            )
         });
         Box::pin(reporting(span, async move {
             let connecting = tokio::time::timeout(CONNECT_LIMIT, route.connect());

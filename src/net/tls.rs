@@ -11,7 +11,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
-use crate::text::read_text;
+use crate::files::read_text;
 
 pub type Identity = Arc<CertifiedKey>;
 

@@ -137,10 +137,7 @@ impl Exchanges {
             true => self.with(id, |_, exchange| {
                 exchange.lose(from, GapReason::Overload, bytes, time, scribe)
             }),
-            false => scribe.gap(
-                time,
-                Gap { reason: GapReason::Overload, bytes, exchange: Some(id), session: None },
-            ),
+            false => scribe.gap(time, Gap::overload(bytes, Some(id))),
         }
     }
 

@@ -10,7 +10,7 @@ use super::outputs::Outputs;
 use crate::analysis::Run;
 use crate::delivery::Delivery;
 use crate::recording::header::Header;
-use crate::recording::record::{Body, Entry, Gap, GapReason, Record};
+use crate::recording::record::{Body, Entry, Gap, Record};
 
 /// A long batch is flushed in pieces of about this many bytes or records.
 const FLUSH_BYTES: usize = 256 << 10;
@@ -98,12 +98,7 @@ impl Journal {
             return;
         }
         if let bytes @ 1.. = std::mem::take(&mut self.unteed_bytes) {
-            let entry = Entry::Gap(Gap {
-                reason: GapReason::Overload,
-                bytes,
-                exchange: None,
-                session: None,
-            });
+            let entry = Entry::Gap(Gap::overload(bytes, None));
             Record { time: record.time, run: record.run, seq: record.seq - 1, entry, body: None }
                 .write_line(&mut self.teed, false);
         }

@@ -34,7 +34,7 @@ impl LastRun {
             others.filter_map(|folder| self.candidate(folder)).take(MAX_CANDIDATES).collect();
         // A folder's name has the time only to the second.
         candidates.sort_by_key(|candidate| Reverse(candidate.run.header().began));
-        let legacy = candidates.into_iter().find_map(Candidate::legacy);
+        let legacy = candidates.into_iter().find_map(Candidate::into_recall);
         legacy.filter(|legacy| !legacy.tools.is_empty() || !legacy.doubts.is_empty())
     }
 
@@ -47,7 +47,7 @@ impl LastRun {
 
 impl Candidate {
     /// `None` if tools never came up in it, so that it recalled nothing either.
-    fn legacy(mut self) -> Option<Recall> {
+    fn into_recall(mut self) -> Option<Recall> {
         let (is_over, mut knew_tools) = (self.folder.is_over(), false);
         for record in self.records {
             knew_tools |= match &record.entry {
@@ -60,6 +60,6 @@ impl Candidate {
         if is_over {
             self.run.break_off(outcome_of_open_calls(&self.folder));
         }
-        knew_tools.then(|| self.run.legacy())
+        knew_tools.then(|| self.run.to_recall())
     }
 }

@@ -29,7 +29,7 @@ use crate::health::Health;
 use crate::notice::notice;
 use crate::otel::transport::Collectors;
 use crate::prices::Price;
-use crate::queue::{Batch, Drain, Seen, Tap};
+use crate::queue::{Batch, Drain, Intake, Seen};
 use crate::recording::header::Header;
 use crate::recording::record::Exit;
 use crate::recording::retention::Retention;
@@ -73,7 +73,7 @@ impl Settings {
 }
 
 pub struct Observer {
-    tap: Tap,
+    intake: Intake,
     finished: Receiver<Option<Delivery>>,
 }
 
@@ -84,7 +84,7 @@ pub struct Finished {
 }
 
 impl Observer {
-    pub fn start(settings: Settings, tap: Tap, drain: Drain) -> Self {
+    pub fn start(settings: Settings, intake: Intake, drain: Drain) -> Self {
         let (finish, finished) = channel();
         let observe = move || {
             yield_to_traffic();
@@ -94,12 +94,12 @@ impl Observer {
         if let Err(error) = thread::Builder::new().name("observer".into()).spawn(observe) {
             notice!("cannot start tracing: {error}. Traffic is not affected.");
         }
-        Self { tap, finished }
+        Self { intake, finished }
     }
 
     /// Ends the run, and goes on exporting for at most `export_limit`.
     pub fn finish(self, exit: Exit, export_limit: Duration) -> Finished {
-        self.tap.send(Seen::Exit(Box::new(exit)));
+        self.intake.send(Seen::Exit(Box::new(exit)));
         let delivery = self.finished.recv_timeout(FINISH_LIMIT).inspect_err(|_| {
             notice!("stopped before all traffic was read; the last calls may have no spans");
         });

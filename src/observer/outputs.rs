@@ -8,7 +8,7 @@ use opentelemetry_sdk::metrics::SdkMeterProvider;
 
 use super::Settings;
 use super::last_run::LastRun;
-use crate::analysis::event::{Event, Position};
+use crate::analysis::event::Event;
 use crate::delivery::{self, Delivery, Sweeper};
 use crate::digest::{Key, RunId};
 use crate::health::Health;
@@ -17,7 +17,7 @@ use crate::notice::notice;
 use crate::otel::meter::{self, Meters};
 use crate::otel::metrics::Metrics;
 use crate::recording::header::{Header, Target};
-use crate::recording::record::{Entry, Record};
+use crate::recording::record::{Entry, Position, Record};
 use crate::recording::tee::Tee;
 use crate::recording::writer::Writer;
 
@@ -57,7 +57,8 @@ impl Outputs {
         let created = store.and_then(|store| match store.create_run(run, header.began) {
             Ok((folder, lock)) => Some(((store, folder), lock)),
             Err(error) => {
-                notice!("cannot record to {}: {error}. Choose another --state-dir, or pass --no-record.", store.0.display());
+                let remedy = "Choose another --state-dir, or pass --no-record.";
+                notice!("cannot record to {}: {error}. {remedy}", store.0.display());
                 None
             }
         });

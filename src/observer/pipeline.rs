@@ -101,14 +101,11 @@ impl Pipeline {
             Seen::Lost(stream, bytes) => {
                 self.read_lines(time, stream, Lines::break_off);
                 if stream != Stream::Stderr {
-                    self.scribe.gap(
-                        time,
-                        Gap { reason: GapReason::Overload, bytes, exchange: None, session: None },
-                    );
+                    self.scribe.gap(time, Gap::overload(bytes, None));
                 }
             }
 
-            Seen::Promise(promise) => scribe.expect(*promise),
+            Seen::Promise(promise) => scribe.note_promise(*promise),
             Seen::Own(mut span) => {
                 span.error = span.error.map(|error| scribe.masked(&error));
                 scribe.append(time, Entry::Span(*span));

@@ -150,7 +150,7 @@ impl Scribe {
         self.describer.redactor.argument(text)
     }
 
-    pub fn expect(&mut self, promise: Promise) {
+    pub fn note_promise(&mut self, promise: Promise) {
         if self.promises.len() == MAX_UNCLAIMED_PROMISES {
             self.promises.pop_front();
         }

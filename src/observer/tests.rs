@@ -246,7 +246,7 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
 
     use crate::forward::stdio::{Host, Relay};
 
-    let (tap, drain) = crate::queue::queue();
+    let (intake, drain) = crate::queue::queue();
     let observer = std::thread::spawn(move || {
         drain.wait(None);
         panic!("a fault outside every guard");
@@ -258,7 +258,7 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
         output: OwnedFd::from(output).into(),
         errors: None,
     };
-    let relay = Relay::start(&["cat".into()], host, &tap, None).unwrap();
+    let relay = Relay::start(&["cat".into()], host, &intake, None).unwrap();
     // More than the queue holds, now that nobody empties it.
     let sent: Vec<u8> = (0..=250).collect::<Vec<u8>>().repeat(MAX_QUEUED_BYTES / 250);
     let mut received = Vec::new();
@@ -271,7 +271,7 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
         });
         replies.read_to_end(&mut received).unwrap();
     });
-    assert!(observer.join().is_err() && !tap.has_room());
+    assert!(observer.join().is_err() && !intake.has_room());
     assert!(received == sent);
     assert_eq!(relay.wait().code, Some(0));
 }

@@ -7,14 +7,14 @@ use opentelemetry::trace::{self, SpanKind, Status};
 use opentelemetry_sdk::trace::SpanData;
 
 use super::names;
-use super::spans::{Attributes, placed, system_time};
+use super::spans::{Attributes, placed};
 use crate::analysis::agents::event::{AgentRun, Carried, ModelCall, ToolCall};
 use crate::analysis::event::{Ending, Outcome};
 use crate::analysis::place::Place;
-use crate::facts::classify;
 use crate::recording::header::Header;
+use crate::recording::message::ErrorClass;
 use crate::recording::model::ModelRequest;
-use crate::time::seconds_between;
+use crate::time::{seconds_between, system_time};
 use crate::wire::model::{Api, Billed};
 
 /// The conventions' names for providers, by the end of their host's name.
@@ -79,7 +79,7 @@ pub fn model_span(call: &ModelCall) -> SpanData {
     attributes.real(names::COST, response.cost.map(|cost| cost.total));
     attributes.count(names::HTTP_STATUS, response.status.map(u64::from));
     attributes.count(names::RESPONSE_BYTES, response.status.map(|_| response.bytes));
-    let by_status = || classify(response.status.map(i64::from), "");
+    let by_status = || ErrorClass::of_code(response.status?.into());
     let class = response.error.as_ref().and_then(|error| error.class).or_else(by_status);
     attributes.text(names::ERROR_CLASS, class.map(|class| class.name()));
 

@@ -17,9 +17,9 @@ use serde::{Serialize, Serializer};
 
 use super::names;
 use super::spans::span_of;
-use crate::analysis::event::{Event, Position};
+use crate::analysis::event::Event;
 use crate::recording::header::Header;
-use crate::replay::Replayed;
+use crate::recording::record::Position;
 
 /// Well under the 4 MiB that gRPC servers take by default.
 const FULL_BYTES: usize = 1 << 20;
@@ -37,10 +37,6 @@ impl EncodedSpan {
         let bytes = Span::from(span_of(header, event)?).encode_to_vec().into();
         let scope = if matches!(event, Event::Own(_)) { names::OWN_SCOPE } else { names::SCOPE };
         Some(Self { position, bytes, header: header.clone(), scope })
-    }
-
-    pub fn of(Replayed { header, position, event, .. }: Replayed) -> Option<Self> {
-        Self::new(&header, position, &event)
     }
 }
 

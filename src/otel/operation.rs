@@ -6,12 +6,12 @@ use opentelemetry::trace::{self, SpanKind, Status};
 use opentelemetry_sdk::trace::SpanData;
 
 use super::names;
-use super::spans::{Attributes, placed, system_time};
+use super::spans::{Attributes, placed};
 use crate::analysis::event::{Operation, Outcome, Shape};
 use crate::digest::Digest;
-use crate::facts::classify;
 use crate::recording::header::{Header, Role, SpanNames};
-use crate::recording::message::Side;
+use crate::recording::message::{ErrorClass, Side};
+use crate::time::system_time;
 use crate::tokens::Tokens;
 
 /// The codes that a server's span does not count against the server.
@@ -140,7 +140,7 @@ fn describe_ending(attributes: &mut Attributes, operation: &Operation) {
     attributes.count(names::HTTP_STATUS, status.map(u64::from));
     attributes.text(names::RPC_STATUS_OLD, code(operation).map(|code| code.to_string()).as_deref());
     if operation.ending.outcome.is_failure() {
-        let by_status = || classify(status.filter(|status| *status != 404).map(i64::from), "");
+        let by_status = || ErrorClass::of_code(status.filter(|status| *status != 404)?.into());
         let class = operation.ending.failure().and_then(|failure| failure.class).or_else(by_status);
         attributes.text(names::ERROR_CLASS, class.map(|class| class.name()));
         let answerer = operation.response().map(|_| operation.request().from.other().into());

@@ -15,20 +15,20 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use super::names;
 use crate::digest::Hex;
-use crate::queue::{Seen, Tap};
+use crate::queue::{Intake, Seen};
 use crate::recording::record::OwnSpan;
 
 /// For every thread that has no subscriber of its own.
-pub fn trace_into(tap: Tap) {
-    _ = tracing::subscriber::set_global_default(subscriber(tap));
+pub fn trace_into(intake: Intake) {
+    _ = tracing::subscriber::set_global_default(subscriber(intake));
 }
 
-pub fn subscriber(tap: Tap) -> impl Subscriber + Send + Sync {
+pub fn subscriber(intake: Intake) -> impl Subscriber + Send + Sync {
     let provider = SdkTracerProvider::builder()
         .with_resource(Resource::builder_empty().build())
         // The run's sampler decides at export.
         .with_sampler(Sampler::AlwaysOn)
-        .with_span_processor(IntoQueue(tap))
+        .with_span_processor(IntoQueue(intake))
         .build();
     let layer = tracing_opentelemetry::layer()
         .with_tracer(provider.tracer(names::OWN_SCOPE))
@@ -40,7 +40,7 @@ pub fn subscriber(tap: Tap) -> impl Subscriber + Send + Sync {
     tracing_subscriber::registry().with(layer).with(only_ours)
 }
 
-struct IntoQueue(Tap);
+struct IntoQueue(Intake);
 
 impl std::fmt::Debug for IntoQueue {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -3,7 +3,6 @@
 //! These never pass through an SDK tracer, so the sampler and span limits are applied here.
 
 use std::borrow::Cow;
-use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use opentelemetry::trace::{
@@ -20,6 +19,7 @@ use crate::digest::Hex;
 use crate::recording::header::{Header, Role, SpanLimits, Target};
 use crate::recording::record::OwnSpan;
 use crate::text::clip;
+use crate::time::system_time;
 use crate::wire::traceparent::TraceContext;
 
 /// Of the strings in one attribute.
@@ -146,12 +146,6 @@ pub fn placed(
     }
 }
 
-/// Within what OTLP's 64 bits of nanoseconds can hold, since a later time would wrap around.
-pub fn system_time(time: Timestamp) -> SystemTime {
-    let nanoseconds = time.as_nanosecond().clamp(0, u64::MAX.into()) as u64;
-    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds)
-}
-
 fn span_context(context: &TraceContext) -> SpanContext {
     let state = context.state.as_ref().and_then(|state| state.parse().ok()).unwrap_or_default();
     let flags = TraceFlags::default().with_sampled(context.sampled);
@@ -245,11 +239,4 @@ fn apply_limits(span: &mut SpanData, limits: SpanLimits) {
             _ => {}
         }
     }
-}
-
-#[test]
-fn a_time_that_otlp_cannot_hold_becomes_the_nearest_that_it_can() {
-    let since_epoch = |time| system_time(time).duration_since(SystemTime::UNIX_EPOCH).unwrap();
-    let nanoseconds = [Timestamp::MIN, Timestamp::MAX].map(|time| since_epoch(time).as_nanos());
-    assert_eq!(nanoseconds, [0, u64::MAX.into()]);
 }

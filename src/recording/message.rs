@@ -192,6 +192,18 @@ pub enum ErrorClass {
 }
 
 impl ErrorClass {
+    /// From a JSON-RPC code or an HTTP status.
+    pub fn of_code(code: i64) -> Option<Self> {
+        match code {
+            401 | 403 => Some(Self::Auth),
+            429 => Some(Self::RateLimit),
+            408 | 504 => Some(Self::Timeout),
+            -32601 | -32002 | 404 => Some(Self::NotFound),
+            -32602 => Some(Self::InvalidArguments),
+            _ => None,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Auth => "auth",

@@ -50,6 +50,19 @@ pub enum Entry {
     Exit(Exit),
 }
 
+/// Where an event stands in its run: the same live and read back, so it can mark delivery.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The record that caused it.
+    pub seq: u64,
+    pub index: u32,
+}
+
+impl Position {
+    /// Past a run's last event.
+    pub const END: Self = Self { seq: u64::MAX, index: 0 };
+}
+
 /// What was said, masked.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,6 +113,12 @@ pub struct Gap {
     pub bytes: u64,
     pub exchange: Option<u64>,
     pub session: Option<Arc<str>>,
+}
+
+impl Gap {
+    pub fn overload(bytes: u64, exchange: Option<u64>) -> Self {
+        Self { reason: GapReason::Overload, bytes, exchange, session: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -99,8 +99,8 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::analysis::event::Position;
     use crate::digest::RunId;
+    use crate::recording::record::Position;
 
     const HOUR: Duration = Duration::from_secs(3600);
 

@@ -8,17 +8,19 @@
 //! runs/TIME-RUN/lock           held by the run, then by whoever delivers what it left
 //! runs/TIME-RUN/sent           how far the collector has acknowledged
 //! runs/TIME-RUN/cut            present while the run cannot write its records
+//! runs/TIME-RUN/board          the next draft of a model tap's file in taps/
 //! ```
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::analysis::event::Position;
 use crate::digest::{Key, RunId};
+use crate::files::{age_of, children, create_private_folder, private_file};
+use crate::recording::record::Position;
 
 #[derive(Clone, Debug)]
 pub struct Store(pub PathBuf);
@@ -159,29 +161,4 @@ impl Segment {
     pub fn age(&self) -> Duration {
         age_of(&self.path)
     }
-}
-
-/// The time since it was last written to.
-pub fn age_of(path: &Path) -> Duration {
-    let written = fs::metadata(path).and_then(|file| file.modified());
-    written.map_or(Duration::MAX, |time| time.elapsed().unwrap_or_default())
-}
-
-pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true);
-    options
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
-use super::store::{create_private_folder, private_file};
+use crate::files::{create_private_folder, private_file};
 use crate::notice::notice;
 
 /// A writer that is suspended while it holds the lock must not hold up the others for long.

@@ -16,10 +16,10 @@ use self::agents::{AgentRunRow, Agents};
 use self::findings::{FindingRow, Findings};
 use self::servers::{Lookup, ServerRow, ServerTally};
 use self::tools::ToolRow;
+use crate::analysis::agents::tool_name::is_name_for;
 use crate::analysis::event::Event;
 use crate::analysis::findings::Problem;
 use crate::call::Call;
-use crate::join::is_name_for;
 use crate::replay::Replayed;
 
 /// Of one server's or agent's tools.

@@ -7,6 +7,9 @@ use crate::analysis::agents::event::{Growth, Totals};
 use crate::analysis::event::Event;
 use crate::text::{counted, dollars, grouped};
 
+const NO_MODEL_CALL: &str = "saw no model call. If the host made some, it takes its base URL \
+    from elsewhere: give it the URL of `toolspan model`.";
+
 const TOOLS_IN_SUMMARY: usize = 3;
 
 #[derive(Default)]
@@ -52,7 +55,7 @@ impl Summary {
     pub fn lines(&self) -> Vec<String> {
         let totals = &self.totals;
         if totals.model_calls == 0 {
-            return vec!["saw no model call. If the host made some, it takes its base URL from elsewhere: give it the URL of `toolspan model`.".into()];
+            return vec![NO_MODEL_CALL.into()];
         }
         let failed = if self.failed_calls > 0 {
             format!(" ({} failed)", grouped(self.failed_calls))

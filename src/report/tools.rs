@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::agents::Weight;
+use crate::analysis::agents::tool_name::is_name_for;
 use crate::analysis::event::{Operation, Outcome, Shape};
-use crate::join::is_name_for;
 use crate::tokens::{Method, Tokens};
 
 #[derive(Default)]

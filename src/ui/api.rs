@@ -76,7 +76,12 @@ fn call(index: &Mutex<Index>, span: SpanId) -> Option<Value> {
             .collect();
         let is_alone =
             index.rows.iter().all(|other| other.trace != row.trace || other.span == span);
-        let answer = json!({"call": row.json(Timestamp::now()), "trace": row.trace, "is_alone": is_alone, "findings": findings});
+        let answer = json!({
+            "call": row.json(Timestamp::now()),
+            "trace": row.trace,
+            "is_alone": is_alone,
+            "findings": findings,
+        });
         (answer, row.bookmark.clone(), row.seq, row.outcome)
     };
     let event = bookmark.reread(seq, span, outcome.unwrap_or(Outcome::Unobserved));

@@ -5,6 +5,7 @@ pub mod event;
 mod grouping;
 mod open_run;
 mod steps;
+pub mod tool_name;
 
 use jiff::{SignedDuration, Timestamp};
 

@@ -86,7 +86,7 @@ impl Analysis {
     }
 
     /// What the server's next run should know of this one.
-    pub(super) fn legacy(&self) -> Recall {
+    pub(super) fn to_recall(&self) -> Recall {
         let doubts = self.doubts.iter().map(|(.., doubt)| doubt.clone()).collect();
         Recall { tools: self.offers.all_tools(), doubts }
     }

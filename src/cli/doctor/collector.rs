@@ -8,15 +8,15 @@ use http::uri::{Scheme, Uri};
 use jiff::Timestamp;
 
 use super::{Checks, Verdict};
-use crate::analysis::event::{Event, Position};
+use crate::analysis::event::Event;
 use crate::digest::{Hex, Key};
-use crate::net::is_https;
 use crate::observer::Settings;
 use crate::otel::batch::{Batch, EncodedSpan, SpanRequest};
 use crate::otel::transport::{Collector, Protocol, Refusal, Refused, Transport};
 use crate::recording::header::{Header, Target};
-use crate::recording::record::OwnSpan;
+use crate::recording::record::{OwnSpan, Position};
 use crate::text::printable;
+use crate::url::is_https;
 
 const SERVICE: &str = "toolspan-doctor";
 const GUESS_LIMIT: Duration = Duration::from_secs(2);
@@ -40,7 +40,7 @@ impl Destinations {
     }
 
     pub fn check(self, is_offline: bool) -> Result<Checks> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = crate::net::runtime()?;
         let mut checks = Checks::default();
         for (collector, users) in self.0 {
             let (verdict, text) = match collector {
@@ -99,7 +99,7 @@ fn test_span(trace: Hex<16>) -> Option<SpanRequest> {
 }
 
 async fn likely_cause(collector: &Collector, refusal: &Refusal) -> &'static str {
-    if is_about_credentials(refusal) {
+    if refusal.is_about_credentials() {
         return match collector.headers.is_empty() {
             true => "It wants a key. Give one under [otlp-header] in config.toml.",
             false => "It refuses the key. Check otlp-header: the header's name, and any `Bearer `.",
@@ -140,13 +140,8 @@ async fn answers(collector: &Collector, protocol: Protocol, has_tls: bool) -> bo
     let guess = Transport::new(Collector { url, protocol, headers, timeout, ..collector.clone() });
     match guess.send(&SpanRequest::default()).await {
         Ok(_) => true,
-        Err(refusal) => is_about_credentials(&refusal) || is_about_certificate(&refusal),
+        Err(refusal) => refusal.is_about_credentials() || is_about_certificate(&refusal),
     }
-}
-
-fn is_about_credentials(refusal: &Refusal) -> bool {
-    let starts = ["HTTP 401", "HTTP 403", "gRPC Unauthenticated", "gRPC PermissionDenied"];
-    starts.iter().any(|start| refusal.reason.starts_with(start))
 }
 
 fn is_about_certificate(refusal: &Refusal) -> bool {

@@ -14,7 +14,7 @@ use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Kind, Launch, Server, Wrapping};
 use crate::recording::header::Target;
 use crate::recording::store::Store;
-use crate::replay::History;
+use crate::replay::PastRuns;
 use crate::text::printable;
 
 struct Examiner<'a> {
@@ -22,7 +22,7 @@ struct Examiner<'a> {
     store: Option<Store>,
     destinations: &'a mut Destinations,
     /// By state folder.
-    histories: BTreeMap<PathBuf, History>,
+    past_runs: BTreeMap<PathBuf, PastRuns>,
     has_seen_traced: bool,
 }
 
@@ -32,9 +32,9 @@ pub fn check(
     store: Option<Store>,
     destinations: &mut Destinations,
 ) -> Result<Checks> {
-    let (mut checks, our_path, histories) = (Checks::default(), our_path()?, BTreeMap::new());
+    let (mut checks, our_path, past_runs) = (Checks::default(), our_path()?, BTreeMap::new());
     let mut examiner =
-        Examiner { our_path, store, destinations, histories, has_seen_traced: false };
+        Examiner { our_path, store, destinations, past_runs, has_seen_traced: false };
     for config in configs {
         let mut servers = match &config.file {
             Ok(file) => file.document.servers(),
@@ -87,7 +87,8 @@ impl Examiner<'_> {
     fn examine_remote(&mut self, server: &Server, remote: Option<Remote>) -> (Verdict, String) {
         let store =
             self.store.clone().filter(|_| remote.is_some_and(|it| it.local_port().is_some()));
-        let run = store.and_then(|store| self.history(&store).last_sidecar(server.name()).cloned());
+        let run =
+            store.and_then(|store| self.past_runs(&store).last_sidecar(server.name()).cloned());
         let Some(run) = run else {
             return (Verdict::Fact, "remote; `toolspan install` says how to trace it".into());
         };
@@ -128,8 +129,12 @@ impl Examiner<'_> {
         };
         // Hosts often give different servers one name.
         let recorded = settings.redactor.command(command);
-        let is_this = |target: &Target| matches!(target, Target::Command(it) if *it == recorded || command.iter().any(is_for_host));
-        let (verdict, last_run) = match self.history(store).last(&settings.header.server, is_this) {
+        let is_this = |target: &Target| match target {
+            Target::Command(other) => *other == recorded || command.iter().any(is_for_host),
+            _ => false,
+        };
+        let (verdict, last_run) = match self.past_runs(store).last(&settings.header.server, is_this)
+        {
             Some(run) => runs::describe(run),
             None if server.is_sandboxed() => {
                 (Verdict::Warning, "no run is recorded. Its sandbox may block toolspan.".into())
@@ -139,8 +144,8 @@ impl Examiner<'_> {
         (verdict, format!("wrapped; {last_run}"))
     }
 
-    fn history(&mut self, store: &Store) -> &History {
-        self.histories.entry(store.0.clone()).or_insert_with(|| History::of(store))
+    fn past_runs(&mut self, store: &Store) -> &PastRuns {
+        self.past_runs.entry(store.0.clone()).or_insert_with(|| PastRuns::of(store))
     }
 }
 

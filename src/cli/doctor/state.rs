@@ -5,10 +5,11 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::{Checks, Verdict};
-use crate::analysis::event::Position;
 use crate::cli::folders::abbreviate;
+use crate::files::bytes_under;
 use crate::otel::spans::has_span;
-use crate::recording::store::{RunFolder, Store, children};
+use crate::recording::record::Position;
+use crate::recording::store::{RunFolder, Store};
 use crate::replay::{events_after, header_of};
 use crate::text::counted;
 
@@ -23,7 +24,7 @@ pub fn check(store: Option<Store>, limit: ByteSize) -> Checks {
     let nearest = store.0.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
     match tempfile::tempfile_in(nearest) {
         Ok(_) => {
-            let (runs, size) = (counted(runs.len() as u64, "run"), ByteSize(size_of(&store.0)));
+            let (runs, size) = (counted(runs.len() as u64, "run"), ByteSize(bytes_under(&store.0)));
             checks.add(Verdict::Fine, format!("{folder}: {runs} in {size}, of at most {limit}"));
         }
         Err(error) => {
@@ -41,13 +42,6 @@ pub fn check(store: Option<Store>, limit: ByteSize) -> Checks {
         ),
     }
     checks
-}
-
-fn size_of(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(folder) if folder.is_dir() => children(path).map(|child| size_of(&child)).sum(),
-        file => file.map_or(0, |file| file.len()),
-    }
 }
 
 fn unsent_spans(run: &RunFolder) -> u64 {

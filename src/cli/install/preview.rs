@@ -14,7 +14,7 @@ use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Kind, Server};
 use crate::recording::store::Store;
 use crate::redact::{MASK, Redactor};
-use crate::replay::History;
+use crate::replay::PastRuns;
 use crate::text::{is_among, printable};
 
 const TITLE: Style = Style::new().bold();
@@ -28,7 +28,7 @@ const OUR_OTHER_PORTS: [u16; 2] = [8788, 8789];
 pub struct Preview {
     goal: Goal,
     redactor: Redactor,
-    history: Option<History>,
+    past_runs: Option<PastRuns>,
     lines: Vec<String>,
     /// Ports that entries use already, and those that were suggested.
     taken_ports: Vec<u16>,
@@ -40,9 +40,9 @@ impl Preview {
             configs.iter().flat_map(|config| &config.file).flat_map(|it| it.document.servers());
         let in_use =
             Vec::from_iter(servers.filter_map(|server| remote(&server)?.ok()?.local_port()));
-        let history = store.filter(|_| !in_use.is_empty()).as_ref().map(History::of);
+        let past_runs = store.filter(|_| !in_use.is_empty()).as_ref().map(PastRuns::of);
         let taken_ports = [&in_use[..], &OUR_OTHER_PORTS].concat();
-        Self { goal, redactor, history, lines: Vec::new(), taken_ports }
+        Self { goal, redactor, past_runs, lines: Vec::new(), taken_ports }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -134,8 +134,8 @@ impl Preview {
     }
 
     fn has_sidecar(&self, server: &Server, remote: &Remote) -> bool {
-        let has_run = |history: &History| history.last_sidecar(server.name()).is_some();
-        remote.local_port().is_some() && self.history.as_ref().is_some_and(has_run)
+        let has_run = |past_runs: &PastRuns| past_runs.last_sidecar(server.name()).is_some();
+        remote.local_port().is_some() && self.past_runs.as_ref().is_some_and(has_run)
     }
 
     fn suggest(&mut self, name: &str, remote: &Remote, ours: &str) -> Vec<String> {

@@ -12,7 +12,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::endpoint::EndpointRewrite;
 use super::exchange::Exchange;
-use crate::queue::StreamTap;
+use crate::queue::StreamCopy;
 use crate::recording::message::Side;
 use crate::recording::record::Closure;
 use crate::text::with_causes;
@@ -25,7 +25,7 @@ pub struct Tapped {
     from: Side,
     /// `None` once it has ended.
     source: Option<Incoming>,
-    copy: Option<StreamTap>,
+    copy: Option<StreamCopy>,
     exchange: Arc<Exchange>,
     /// Ends the stream cleanly.
     pub stop: Option<Pin<Box<WaitForCancellationFutureOwned>>>,
@@ -71,7 +71,7 @@ impl Tapped {
             Side::Server => self.exchange.ended(Closure::Broken, Some(with_causes(&error))),
         }
         self.source = None;
-        self.copy.take().into_iter().for_each(StreamTap::abandon);
+        self.copy.take().into_iter().for_each(StreamCopy::abandon);
         self.failure = Some(error);
     }
 }
@@ -151,7 +151,7 @@ impl Drop for Tapped {
     }
 }
 
-async fn read_unsent(source: Incoming, mut copy: StreamTap, exchange: Arc<Exchange>) {
+async fn read_unsent(source: Incoming, mut copy: StreamCopy, exchange: Arc<Exchange>) {
     let mut source = Limited::new(source, MAX_FRAME_BYTES);
     let read = async {
         while let Some(frame) = source.frame().await {

@@ -6,29 +6,29 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::queue::{Seen, Stream, StreamTap, Tap};
+use crate::queue::{Intake, Seen, Stream, StreamCopy};
 use crate::recording::message::Side;
 use crate::recording::record::Closure;
 use crate::wire::headers::{RequestHead, ResponseHead};
 
 /// What all exchanges share.
 pub struct Traffic {
-    tap: Tap,
+    intake: Intake,
     next_id: AtomicU64,
     open: AtomicUsize,
     /// Those of the open ones that are event streams, and may never end by themselves.
     streams: AtomicUsize,
     /// Accounts for the requests that begin while the queue is full, as if they were one stream.
-    unobserved: Mutex<Option<StreamTap>>,
+    unobserved: Mutex<Option<StreamCopy>>,
     /// Tells the streams to end.
     pub stopping: CancellationToken,
 }
 
 impl Traffic {
-    pub fn new(tap: Tap) -> Arc<Self> {
+    pub fn new(intake: Intake) -> Arc<Self> {
         let (next_id, open, streams, unobserved) = Default::default();
         Arc::new(Self {
-            tap,
+            intake,
             next_id,
             open,
             streams,
@@ -46,16 +46,16 @@ impl Traffic {
     }
 
     pub fn begin(self: &Arc<Self>, head: RequestHead, request_bytes: u64) -> Arc<Exchange> {
-        let (id, is_observed) = (self.next_id.fetch_add(1, Relaxed), self.tap.has_room());
+        let (id, is_observed) = (self.next_id.fetch_add(1, Relaxed), self.intake.has_room());
         self.open.fetch_add(1, Relaxed);
         if is_observed {
             self.unobserved.lock().take();
-            self.tap.send(Seen::Request(id, Box::new(head)));
+            self.intake.send(Seen::Request(id, Box::new(head)));
         } else {
             let stream = Stream::Body(id, Side::Client);
             self.unobserved
                 .lock()
-                .get_or_insert_with(|| self.tap.stream(stream))
+                .get_or_insert_with(|| self.intake.stream(stream))
                 .lose(request_bytes);
         }
         Arc::new(Exchange {
@@ -77,8 +77,8 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn copier(&self, from: Side) -> Option<StreamTap> {
-        self.is_observed.then(|| self.traffic.tap.stream(Stream::Body(self.id, from)))
+    pub fn copier(&self, from: Side) -> Option<StreamCopy> {
+        self.is_observed.then(|| self.traffic.intake.stream(Stream::Body(self.id, from)))
     }
 
     pub fn set_is_stream(&self, is_stream: bool) {
@@ -91,7 +91,7 @@ impl Exchange {
 
     pub fn responded(&self, head: ResponseHead) {
         if self.is_observed {
-            self.traffic.tap.send(Seen::Response(self.id, head));
+            self.traffic.intake.send(Seen::Response(self.id, head));
         }
     }
 
@@ -103,13 +103,13 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let Traffic { tap, open, stopping, .. } = &*self.traffic;
+        let Traffic { intake, open, stopping, .. } = &*self.traffic;
         open.fetch_sub(1, Relaxed);
         self.set_is_stream(false);
         let dropped = if stopping.is_cancelled() { Closure::Drained } else { Closure::ClientLeft };
         let (how, detail) = self.end.take().unwrap_or((dropped, None));
         if self.is_observed {
-            tap.send(Seen::Closed(self.id, how, detail));
+            intake.send(Seen::Closed(self.id, how, detail));
         }
     }
 }

@@ -4,7 +4,7 @@
 use http::uri::Authority;
 use http::{HeaderMap, Uri, header};
 
-use crate::net::is_loopback;
+use crate::url::is_loopback;
 
 const ANY: &str = "*";
 

@@ -3,7 +3,7 @@
 use http::header::{self, HeaderName, HeaderValue};
 use http::{HeaderMap, Uri};
 
-use crate::net::port_of;
+use crate::url::{port_of, split_origin};
 use crate::wire::headers::text;
 
 /// `Transfer-Encoding` is one too, but hyper frames each hop by it.
@@ -73,15 +73,12 @@ pub struct Origins {
 impl Origins {
     /// `url` on our origin, if it is on the upstream's.
     pub fn rewrite(&self, url: &str) -> Option<String> {
-        let authority_start = url.find("://")? + "://".len();
-        let origin_end = url[authority_start..]
-            .find(['/', '?', '#'])
-            .map_or(url.len(), |length| authority_start + length);
-        let origin: Uri = url[..origin_end].parse().ok()?;
+        let (origin, rest) = split_origin(url);
+        let origin: Uri = origin.parse().ok()?;
         let is_upstream = origin.scheme() == self.upstream.scheme()
             && origin.host()?.eq_ignore_ascii_case(self.upstream.host()?)
             && port_of(&origin) == port_of(&self.upstream);
-        is_upstream.then(|| [&self.ours, &url[origin_end..]].concat())
+        is_upstream.then(|| [&self.ours, rest].concat())
     }
 
     pub fn rewrite_location(&self, headers: &mut HeaderMap) {

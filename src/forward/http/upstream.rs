@@ -12,8 +12,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::body::Tapped;
 use crate::net::connector::{Connector, Versions};
-use crate::net::is_https;
 use crate::net::tls::ClientTls;
+use crate::url::is_https;
 
 /// A request on a connection that the server is just closing cannot be retried, so idle ones are
 /// dropped first. Node and uvicorn close theirs after 5 s; what terminates TLS, after 60 s or more.

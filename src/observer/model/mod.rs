@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use self::exchange::Exchange;
-use self::recall::Recall;
+use self::recall::KnownMessages;
 use super::exchanges::MAX_HELD_BYTES;
 use super::scribe::Scribe;
 use crate::prices::{self, Price};
@@ -23,7 +23,7 @@ pub struct ModelExchanges {
 }
 
 struct Shared {
-    recall: Recall,
+    recall: KnownMessages,
     prices: Vec<Price>,
     has_missed_usage: bool,
 }
@@ -31,7 +31,7 @@ struct Shared {
 impl ModelExchanges {
     pub fn new(prices: Vec<Price>) -> Self {
         _ = std::thread::Builder::new().name("prices".into()).spawn(prices::load);
-        let shared = Shared { recall: Recall::default(), prices, has_missed_usage: false };
+        let shared = Shared { recall: KnownMessages::default(), prices, has_missed_usage: false };
         Self { open: BTreeMap::new(), held_bytes: 0, shared }
     }
 
@@ -42,15 +42,7 @@ impl ModelExchanges {
                     .open
                     .extend(Exchange::new(id, *head, time, scribe).map(|new| (id, Box::new(new)))),
                 Seen::Lost(_, bytes) => {
-                    scribe.gap(
-                        time,
-                        Gap {
-                            reason: GapReason::Overload,
-                            bytes,
-                            exchange: Some(id),
-                            session: None,
-                        },
-                    );
+                    scribe.gap(time, Gap::overload(bytes, Some(id)));
                 }
                 _ => {}
             }

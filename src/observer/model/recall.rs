@@ -15,7 +15,7 @@ const MAX_REMEMBERED: usize = 200_000;
 const BILLING_NOTE: &str = "x-anthropic-billing-header:";
 
 #[derive(Default)]
-pub struct Recall {
+pub struct KnownMessages {
     /// By a quick hash of the text as it was sent.
     by_text: HashMap<u64, Meaning>,
     known: HashSet<Digest>,
@@ -38,7 +38,7 @@ pub struct Comparison<'a> {
     pub is_setup_new: bool,
 }
 
-impl Recall {
+impl KnownMessages {
     pub fn compare<'a>(&mut self, prompt: &Prompt<'a>, key: &Key) -> Comparison<'a> {
         if self.by_text.len().max(self.known.len()) > MAX_REMEMBERED {
             *self = Self::default();

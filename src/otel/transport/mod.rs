@@ -93,9 +93,7 @@ impl Collector {
             (_, false, Refused::Unsupported) => {
                 " (the endpoint is a base URL, to which /v1/traces is added)"
             }
-            (.., Refused::Denied)
-                if refusal.reason.contains("401") || refusal.reason.contains("Unauthenticated") =>
-            {
+            _ if refusal.is_about_credentials() => {
                 " (after mending the key, `toolspan export` sends what was refused)"
             }
             _ => "",
@@ -158,6 +156,13 @@ pub struct Taken {
 pub struct Refusal {
     pub kind: Refused,
     pub reason: String,
+}
+
+impl Refusal {
+    pub fn is_about_credentials(&self) -> bool {
+        let starts = ["HTTP 401", "HTTP 403", "gRPC Unauthenticated", "gRPC PermissionDenied"];
+        starts.iter().any(|start| self.reason.starts_with(start))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

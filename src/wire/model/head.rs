@@ -3,7 +3,7 @@
 use http::{Method, Uri, request};
 
 use super::Api;
-use crate::net::{bare_host, port_of};
+use crate::url::{bare_host, port_of};
 use crate::wire::headers::text;
 
 pub struct ModelHead {

@@ -1,14 +1,14 @@
-//! The `OTEL_*` variables that shape spans, and the parsers of the variables' value types.
+//! The `OTEL_*` variables that shape spans.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use anyhow::Result;
-use percent_encoding::percent_decode_str;
 
-use super::sources::parse_bool;
+use super::variable_types::{number, pairs};
 use super::variables::{Setting, Variables};
 use crate::recording::header::{MAX_ATTRIBUTE_BYTES, Sampler, SpanLimits};
+
+const SAMPLERS: &str = "always_on, always_off or traceidratio, with or without parentbased_";
 
 pub fn service_name(variables: &Variables) -> Result<Option<String>> {
     variables.get(&["OTEL_SERVICE_NAME"], |setting| match setting.value.trim() {
@@ -28,7 +28,7 @@ pub fn sampler(variables: &Variables) -> Result<Sampler> {
             "always_on" => Some(1.0),
             "always_off" => Some(0.0),
             "traceidratio" => None,
-            _ => return Err(format!("`{name}` is not always_on, always_off or traceidratio, with or without parentbased_")),
+            _ => return Err(format!("`{name}` is not {SAMPLERS}")),
         };
         Ok((ratio, name.starts_with("parentbased_")))
     })?;
@@ -76,29 +76,4 @@ pub fn captures_content(variables: &Variables) -> Result<bool> {
         Ok(matches!(setting.keyword().as_str(), "span_only" | "span_and_event" | "true"))
     };
     Ok(variables.get(&names, in_spans)? == Some(true))
-}
-
-pub fn flag(setting: &Setting) -> Result<bool, String> {
-    parse_bool(&setting.value)
-}
-
-pub fn number<T: FromStr>(setting: &Setting) -> Result<T, String> {
-    setting.value.trim().parse().map_err(|_| format!("`{}` is not a whole number", setting.value))
-}
-
-/// Whether a list holds `supported`, as against being `none`.
-pub fn keyword_list(setting: &Setting, supported: &str) -> Result<bool, String> {
-    match setting.keyword() {
-        list if list.split(',').any(|keyword| keyword.trim() == supported) => Ok(true),
-        list if list == "none" => Ok(false),
-        list => Err(format!("`{list}` is not supported; use {supported} or none")),
-    }
-}
-
-/// `a=1,b=2`, percent-encoded.
-pub fn pairs(setting: &Setting) -> Result<Vec<(String, String)>, String> {
-    let decode = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-    let pair = |pair: &str| pair.split_once('=').map(|(name, value)| (decode(name), decode(value)));
-    let listed = setting.value.split(',').filter(|pair| !pair.trim().is_empty());
-    listed.map(pair).collect::<Option<_>>().ok_or_else(|| "write NAME=VALUE".into())
 }

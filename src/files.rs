@@ -1,0 +1,46 @@
+//! Small things about files and folders.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+
+/// A file that a person saved, with whatever byte-order mark their editor gave it.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub fn bytes_under(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(folder) if folder.is_dir() => children(path).map(|child| bytes_under(&child)).sum(),
+        file => file.map_or(0, |file| file.len()),
+    }
+}
+
+/// The time since it was last written to.
+pub fn age_of(path: &Path) -> Duration {
+    let written = fs::metadata(path).and_then(|file| file.modified());
+    written.map_or(Duration::MAX, |time| time.elapsed().unwrap_or_default())
+}
+
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

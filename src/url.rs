@@ -1,0 +1,56 @@
+//! What URLs say. Pure.
+
+use std::net::{IpAddr, SocketAddr};
+
+/// Whether `host`, as a URL spells it, names this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let host = bare_host(host).trim_end_matches('.').to_ascii_lowercase();
+    host == "localhost"
+        || host.ends_with(".localhost")
+        || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+/// Without the brackets of an IPv6 address.
+pub fn bare_host(host: &str) -> &str {
+    host.trim_start_matches('[').trim_end_matches(']')
+}
+
+pub fn is_https(url: &http::Uri) -> bool {
+    url.scheme() == Some(&http::uri::Scheme::HTTPS)
+}
+
+pub fn port_of(url: &http::Uri) -> u16 {
+    url.port_u16().unwrap_or(if is_https(url) { 443 } else { 80 })
+}
+
+/// Parses a URL that a user gave, with errors that say what to write.
+pub fn parse_url(text: &str) -> Result<http::Uri, String> {
+    let url: http::Uri = text.trim().parse().map_err(|error| format!("not a URL ({error})"))?;
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    if !matches!(url.scheme_str(), Some("http" | "https")) || url.host().is_none_or(str::is_empty) {
+        Err("the URL must start with http:// or https:// and name a host".into())
+    } else if authority.contains('@') {
+        Err("a user and password in the URL are not sent; use an Authorization header".into())
+    } else if url.port().is_none() && url.host() != Some(authority) {
+        Err("the port must be a number up to 65535".into())
+    } else {
+        Ok(url)
+    }
+}
+
+/// The URL at which a listener of ours stands in for `upstream`.
+pub fn stand_in_url(upstream: &http::Uri, address: SocketAddr, has_tls: bool) -> String {
+    let target = match (upstream.path(), upstream.query()) {
+        (path, Some(query)) => &format!("{path}?{query}"),
+        // SDKs append `/v1/...` to a base URL, so a bare origin gets no slash.
+        ("/", None) => "",
+        (path, None) => path,
+    };
+    format!("{}://{address}{target}", if has_tls { "https" } else { "http" })
+}
+
+/// The scheme, host and port as they are written, and the rest.
+pub fn split_origin(url: &str) -> (&str, &str) {
+    let host = url.find("://").map_or(0, |scheme| scheme + 3);
+    url.split_at(url[host..].find(['/', '?', '#']).map_or(url.len(), |end| host + end))
+}
