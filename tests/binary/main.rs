@@ -5,6 +5,8 @@ mod agent;
 mod bytes;
 mod delivery;
 mod doctor;
+#[cfg(target_os = "linux")]
+mod expansion;
 mod export;
 mod findings;
 mod http;
