@@ -22,6 +22,8 @@ mod facts;
 mod feed;
 mod files;
 mod forward;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod health;
 mod hosts;
 mod join;

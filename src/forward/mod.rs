@@ -4,7 +4,7 @@ pub mod child;
 pub mod http;
 mod pump;
 pub mod stdio;
-mod whole_lines;
+pub mod whole_lines;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

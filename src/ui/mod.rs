@@ -5,8 +5,8 @@ mod api;
 mod detail;
 mod index;
 mod page;
-mod query;
-mod row;
+pub mod query;
+pub mod row;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

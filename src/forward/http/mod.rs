@@ -2,10 +2,10 @@
 //! and never sends a request twice.
 
 mod body;
-mod endpoint;
+pub mod endpoint;
 mod exchange;
 pub mod guard;
-mod headers;
+pub mod headers;
 pub mod listener;
 mod proxy;
 mod upstream;

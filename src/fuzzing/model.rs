@@ -1,0 +1,73 @@
+//! The model APIs. The first line is a request and the others are its reply, in each API in turn.
+
+use super::{NOW, assert_survives_recording, examine};
+use crate::digest::Digest;
+use crate::prices;
+use crate::recording::model::{History, ModelRequest};
+use crate::recording::record::Entry;
+use crate::wire::json::Json;
+use crate::wire::model::{Api, ModelHead, Prompt, Reply};
+
+pub fn model(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (body, events) = text.split_once('\n').unwrap_or((&text, ""));
+    for api in [Api::Anthropic, Api::Chat, Api::Responses, Api::Gemini] {
+        let request = request(api, body);
+        reply(&request, events);
+        assert_survives_recording(Entry::ModelRequest(Box::new(request)));
+    }
+}
+
+fn request(api: Api, body: &str) -> ModelRequest {
+    let head = ModelHead {
+        api,
+        host: "model.test".into(),
+        port: 443,
+        model: None,
+        streams: false,
+        conversation: None,
+        sub_agent: None,
+    };
+    let prompt = Prompt::parse(api, body);
+    let mut request = examine(|examiner| examiner.model_request(&head, prompt.as_ref()));
+    let Some(prompt) = prompt else { return request };
+
+    let abridged = prompt.abridged(&prompt.history, true);
+    let reread = Prompt::parse(api, &abridged).expect("an abridged request is a request");
+    let history = |prompt: &Prompt| format!("{:?}", prompt.history);
+    assert_eq!(history(&reread), history(&prompt));
+
+    let messages: Vec<_> = prompt.history.iter().map(|item| api.message(*item)).collect();
+    assert_is_json(&(&messages, prompt.instructions()));
+    let added = examine(|examiner| examiner.added(&request, &prompt.history));
+    let none = Digest::ZERO;
+    request.history = Some(History { whole: none, extends: none, setup: none, omitted: 0, added });
+    request
+}
+
+fn reply(request: &ModelRequest, events: &str) {
+    let [with_text, without] = [true, false].map(|keeps_text| {
+        let mut reply = Reply::new(request.api, keeps_text);
+        let outputs: Vec<_> = events.lines().map(|event| reply.read(event, NOW)).collect();
+        let calls = reply.take_calls();
+        let facts = format!("{outputs:?} {calls:?} {:?} {:?}", reply.billed, reply.finish_reasons);
+        (reply, calls, facts)
+    });
+    let (mut reply, calls, facts) = with_text;
+    assert_eq!(facts, without.2, "capturing content changes nothing else");
+
+    for call in &calls {
+        let tool = examine(|examiner| examiner.tool_use(0, call));
+        assert_survives_recording(Entry::ToolUse(Box::new(tool)));
+    }
+    let mut response = examine(|examiner| examiner.model_response(Some(200), &reply));
+    let any_model = ["*=3,15,0.3,3.75".parse().expect("a price")];
+    response.cost = prices::cost(&any_model, request, &response, None);
+    assert!(response.cost.iter().all(|cost| (0.0..=cost.total).contains(&cost.input)));
+    assert_survives_recording(Entry::ModelResponse(Box::new(response)));
+    assert_is_json(&reply.take_message());
+}
+
+fn assert_is_json(content: &impl serde::Serialize) {
+    assert!(serde_json::to_string(content).is_ok_and(|text| Json::parse(&text).is_some()));
+}

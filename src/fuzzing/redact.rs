@@ -1,0 +1,106 @@
+//! The masker. A credential is planted amid the input, which must not be able to shield it.
+
+use serde_json::{Value, json};
+
+use super::MASKING;
+use crate::redact::{MASK, holds_secret};
+use crate::wire::json::Json;
+
+const SECRET: &str = "q7Zr2Lx9Vb4Nw8Kd3Hs6Tm";
+/// With no random look, so that only its place in a command gives it away.
+const PLAIN: &str = "opensesame";
+
+pub fn redact(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    // The fuzzer learns the strings that are compared, and writes them where no rule applies.
+    if text.contains(SECRET) || text.contains(PLAIN) {
+        return;
+    }
+    let masked = MASKING.text(&text);
+    assert!(masked == text || masked.contains(MASK));
+    assert!(masked != text || !holds_secret(&text));
+
+    in_text(&text);
+    in_lines(input);
+    in_command(&text);
+    if Json::parse(&text).is_some() {
+        in_json(&text);
+    }
+}
+
+#[track_caller]
+fn assert_hidden(masked: &str) {
+    assert!(!masked.contains(SECRET), "{masked:?}");
+}
+
+fn amid(text: &str, credential: &str) -> String {
+    let (before, after) = text.split_at(text.floor_char_boundary(text.len() * 3 / 4));
+    format!("{before} {credential} {after}")
+}
+
+fn in_text(text: &str) {
+    for credential in [
+        format!("ghp_{SECRET}"),
+        format!("password={SECRET}"),
+        format!("Bearer {SECRET}"),
+        format!("--api-key {SECRET}"),
+        format!("https://user:{SECRET}@host"),
+    ] {
+        assert_hidden(&MASKING.text(&amid(text, &credential)));
+    }
+}
+
+fn in_lines(input: &[u8]) {
+    let key = format!("\n-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----");
+    let mut within_key = false;
+    for line in [input, key.as_bytes()].concat().split(|byte| *byte == b'\n') {
+        let masked = MASKING.line(line, &mut within_key);
+        let text = String::from_utf8_lossy(&masked);
+        assert!(masked == line || text.contains(MASK));
+        assert_hidden(&text);
+    }
+    assert!(!within_key);
+}
+
+fn in_command(text: &str) {
+    let script = amid(text, &format!("--token={PLAIN}"));
+    let arguments = text.split('\n').chain(["--token", PLAIN, &script]);
+    let command: Vec<_> = arguments.map(String::from).collect();
+    let masked = MASKING.command(&command);
+    assert_eq!(masked.len(), command.len());
+    assert!(!masked.concat().contains(PLAIN), "{masked:?}");
+}
+
+fn in_json(text: &str) {
+    let masked = MASKING.json(text);
+    assert!(Json::parse(&masked).is_some(), "{masked}");
+    if let (Ok(before), Ok(after)) = (serde_json::from_str(text), serde_json::from_str(&masked)) {
+        assert_same_shape(&before, &after);
+    }
+    for document in [
+        format!(r#"{{"a":{text},"password":"{SECRET}"}}"#),
+        format!(r#"{{"credentials":[{text},"{SECRET}"]}}"#),
+        format!(r#"{{"name":"API_KEY","a":[{text}],"value":"{SECRET}"}}"#),
+    ] {
+        assert_hidden(&MASKING.json(&document));
+        assert_hidden(&MASKING.json(&json!({"text": document}).to_string()));
+    }
+}
+
+/// Only strings and numbers change, and only to text that says so.
+fn assert_same_shape(before: &Value, after: &Value) {
+    match (before, after) {
+        (Value::Array(before), Value::Array(after)) => {
+            assert_eq!(before.len(), after.len());
+            before.iter().zip(after).for_each(|(before, after)| assert_same_shape(before, after));
+        }
+        // A key may be masked too, and then there is no telling which member is which.
+        (Value::Object(_), Value::Object(after)) if after.keys().any(|key| key.contains(MASK)) => {}
+        (Value::Object(before), Value::Object(after)) => {
+            assert!(before.keys().eq(after.keys()));
+            before.iter().for_each(|(key, before)| assert_same_shape(before, &after[key]));
+        }
+        (Value::String(_) | Value::Number(_), Value::String(text)) if text.contains(MASK) => {}
+        _ => assert_eq!(before, after),
+    }
+}

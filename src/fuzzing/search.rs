@@ -1,0 +1,45 @@
+//! The page's search, over one row.
+
+use std::sync::Arc;
+
+use super::NOW;
+use crate::call::Kind;
+use crate::digest::Hex;
+use crate::feed::{Bookmark, Source};
+use crate::recording::header::{Header, Target};
+use crate::ui::query::View;
+use crate::ui::row::{Label, Row};
+
+/// Either a word or its negation finds the row, and never both.
+pub fn search(text: &str) {
+    let rows = [row()];
+    let count = |parameters: &str| {
+        Some(View::default().order(serde_urlencoded::from_str(parameters).ok()?, &rows, 0).len())
+    };
+    assert!(count(text) <= Some(1));
+    if let Some(word) = text.split_whitespace().find(|word| !word.starts_with('-')) {
+        let found = |word: &str| count(&serde_urlencoded::to_string([("q", word)]).ok()?);
+        assert_ne!(found(word), found(&format!("-{word}")));
+    }
+}
+
+fn row() -> Row {
+    let header = Arc::new(Header::new("files".into(), Target::ModelApis, NOW, Hex::ZERO));
+    let (server, name, words) = ("files".into(), "read".into(), "files tools/call read".into());
+    Row {
+        label: Arc::new(Label { kind: Kind::Tool, server, name, words }),
+        bookmark: Arc::new(Bookmark { source: Source::Files([].into()), run: Hex::ZERO, header }),
+        seq: 1,
+        trace: Hex([0x1f; 16]),
+        span: Hex([0x2e; 8]),
+        parent: None,
+        session: 0,
+        start_micros: 0,
+        outcome: None,
+        millis: 0.0,
+        tokens_in: None,
+        tokens_out: Some(1),
+        is_rough: false,
+        findings: [].into(),
+    }
+}

@@ -1,0 +1,122 @@
+//! The small parsers. Each line of the input is tried as every kind of value, and as a header.
+
+#[path = "../cli/server_name.rs"]
+#[allow(clippy::duplicate_mod, reason = "`cli` keeps its modules to itself")]
+mod server_name;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri, header};
+
+use self::server_name::server_name;
+use super::search::search;
+use crate::digest::SpanId;
+use crate::forward::http::guard::Guard;
+use crate::forward::http::headers::{remove_hop_by_hop, upgrades};
+use crate::net::{bare_host, parse_url, port_of, stand_in_url};
+use crate::prices::{self, Price};
+use crate::recording::model::{ModelRequest, ModelResponse};
+use crate::text::{clip, printable};
+use crate::wire::headers::{RequestHead, ResponseHead, announced_address};
+use crate::wire::model::{Billed, ModelHead};
+use crate::wire::traceparent::TraceContext;
+
+const CLIENT: ([u8; 4], u16) = ([127, 0, 0, 1], 1);
+
+pub fn values(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    for line in text.lines() {
+        for check in [ids, url, target, host, price, command, search, shown] {
+            check(line);
+        }
+    }
+    let header = |line: &str| -> Option<(HeaderName, HeaderValue)> {
+        let (name, value) = line.split_once(": ")?;
+        Some((name.parse().ok()?, value.parse().ok()?))
+    };
+    heads(text.lines().filter_map(header).collect());
+}
+
+fn ids(text: &str) {
+    if let Ok(id) = text.parse::<SpanId>() {
+        assert!(id.to_string().eq_ignore_ascii_case(text));
+    }
+    if let Some(context) = TraceContext::parse(text, None) {
+        let written = context.traceparent();
+        assert!(written[2..53].eq_ignore_ascii_case(&text.trim()[2..53]));
+        assert_eq!(TraceContext::parse(&written, None), Some(context));
+    }
+}
+
+fn url(text: &str) {
+    let Ok(upstream) = parse_url(text) else { return };
+    let ours = parse_url(&stand_in_url(&upstream, CLIENT.into(), false)).expect("a usable URL");
+    assert_eq!((ours.path(), ours.query(), port_of(&ours)), (upstream.path(), upstream.query(), 1));
+}
+
+/// A POST to the URL that a legacy server announced is known as that session's.
+fn target(text: &str) {
+    let Ok(request) = Request::post(text).body(()) else { return };
+    let (head, ()) = request.into_parts();
+    let model = ModelHead::new(&head, &Uri::from_static("http://up"));
+    assert!(model.and_then(|head| head.model).is_none_or(|name| head.uri.path().contains(&name)));
+    if text.starts_with('/') {
+        let addresses = RequestHead::new(&head, "/", CLIENT.into()).addresses.expect("a POST's");
+        for announced in [text, &format!("https://up{text}")] {
+            assert!(addresses.contains(&announced_address(announced)));
+        }
+    }
+}
+
+fn host(text: &str) {
+    let guard = Guard { listens_on_loopback: true, hosts: Vec::new(), origins: Vec::new() };
+    if guard.check(text, &HeaderMap::new()).is_ok() {
+        let url: Uri = format!("http://{text}/").parse().expect("an authority");
+        let host = bare_host(url.host().expect("a host")).to_ascii_lowercase();
+        let host = host.trim_end_matches('.');
+        assert!(
+            host.rsplit('.').next() == Some("localhost")
+                || host.parse::<std::net::IpAddr>().is_ok()
+        );
+    }
+}
+
+fn price(text: &str) {
+    let Ok(price) = text.parse::<Price>() else { return };
+    let model = text.split('=').next().map(|model| model.trim().into());
+    let usage = Billed { input: Some(u64::MAX), output: Some(u64::MAX), ..Billed::default() };
+    let response = ModelResponse { model, usage, ..ModelResponse::default() };
+    let cost = prices::cost(&[price], &ModelRequest::default(), &response, None);
+    assert!(cost.is_some_and(|cost| (0.0..f64::INFINITY).contains(&cost.total)));
+}
+
+/// A server's name is a piece of its command, and never of a variable that is set there.
+fn command(text: &str) {
+    let command = ["env", "TOKEN=opensesame"].into_iter().chain(text.split(' '));
+    let name = server_name(&command.map(String::from).collect::<Vec<_>>());
+    assert!(name == "env" || !name.is_empty() && text.contains(&name), "{name:?}");
+}
+
+fn shown(text: &str) {
+    let clipped = clip(text, 16);
+    assert!(clipped.len() <= 16 && text.starts_with(clipped.trim_end_matches('…')));
+    assert!(!printable(text).contains(char::is_control));
+}
+
+fn heads(headers: HeaderMap) {
+    let (mut request, ()) = Request::new(()).into_parts();
+    (request.method, request.headers) = (Method::POST, headers.clone());
+    let (mut response, ()) = Response::new(()).into_parts();
+    response.headers = headers.clone();
+    let asked = RequestHead::new(&request, "/", CLIENT.into());
+    let answered = ResponseHead::new(&response, false, false, "localhost");
+    assert_eq!(asked.session.as_ref(), answered.session.as_deref());
+    assert_ne!(asked.session.is_some(), asked.addresses.is_some());
+
+    let mut forwarded = headers.clone();
+    remove_hop_by_hop(&mut forwarded, upgrades(&headers));
+    assert_eq!(upgrades(&forwarded), upgrades(&headers));
+    assert!(
+        forwarded.iter().all(|(name, value)| headers.get_all(name).iter().any(|it| it == value))
+    );
+    let framings = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
+    assert!(!framings.iter().all(|name| forwarded.contains_key(name)));
+}
