@@ -40,6 +40,8 @@ impl Analysis {
             .or_else(|| Some(request.joined.as_ref()?.span.clone()))
             .or_else(|| self.join_task(&mut request))
             .or_else(|| self.call_that_caused(&request));
+        // Answers that nothing asked for would be kept for as long as the call is open.
+        request.round = None;
         let mut opening = self.opening(request, body, related.as_ref());
         opening.earlier_rounds = round.map_or(0, |(_, rounds)| rounds);
         if let Some(twin) = self.call_with_same_id(&opening.request) {

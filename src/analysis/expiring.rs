@@ -7,19 +7,34 @@ use jiff::Timestamp;
 
 pub struct Expiring<K, V> {
     limit: usize,
-    entries: BTreeMap<K, (Timestamp, V)>,
+    /// How much of the limit a value takes, as it is when inserted.
+    weigh: fn(&V) -> usize,
+    weight: usize,
+    entries: BTreeMap<K, Entry<V>>,
     deadlines: BTreeSet<(Timestamp, K)>,
+}
+
+struct Entry<V> {
+    deadline: Timestamp,
+    weight: usize,
+    value: V,
 }
 
 impl<K: Ord + Clone, V> Expiring<K, V> {
     pub fn new(limit: usize) -> Self {
-        Self { limit, entries: BTreeMap::new(), deadlines: BTreeSet::new() }
+        Self::weighed(limit, |_| 1)
+    }
+
+    pub fn weighed(limit: usize, weigh: fn(&V) -> usize) -> Self {
+        Self { limit, weigh, weight: 0, entries: BTreeMap::new(), deadlines: BTreeSet::new() }
     }
 
     pub fn insert(&mut self, key: K, value: V, deadline: Timestamp) {
         self.remove(&key);
         self.deadlines.insert((deadline, key.clone()));
-        self.entries.insert(key, (deadline, value));
+        let weight = (self.weigh)(&value);
+        self.weight += weight;
+        self.entries.insert(key, Entry { deadline, weight, value });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -27,19 +42,20 @@ impl<K: Ord + Clone, V> Expiring<K, V> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.entries.len() >= self.limit
+        self.weight >= self.limit
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.entries.get(key).map(|(_, value)| value)
+        self.entries.get(key).map(|entry| &entry.value)
     }
 
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.entries.get_mut(key).map(|(_, value)| value)
+        self.entries.get_mut(key).map(|entry| &mut entry.value)
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        let (key, (deadline, value)) = self.entries.remove_entry(key)?;
+        let (key, Entry { deadline, weight, value }) = self.entries.remove_entry(key)?;
+        self.weight -= weight;
         self.deadlines.remove(&(deadline, key));
         Some(value)
     }
@@ -51,7 +67,7 @@ impl<K: Ord + Clone, V> Expiring<K, V> {
 
     /// Takes the entry that is next to leave, if it is due or the map is over its limit.
     pub fn pop_due(&mut self, now: Timestamp) -> Option<(K, V)> {
-        let is_over = self.entries.len() > self.limit;
+        let is_over = self.weight > self.limit;
         let (_, key) =
             self.deadlines.first().filter(|(deadline, _)| is_over || *deadline <= now)?.clone();
         self.remove(&key).map(|value| (key, value))
@@ -62,7 +78,7 @@ impl<K: Ord + Clone, V> Expiring<K, V> {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, Timestamp, &V)> {
-        self.entries.iter().map(|(key, (deadline, value))| (key, *deadline, value))
+        self.entries.iter().map(|(key, entry)| (key, entry.deadline, &entry.value))
     }
 }
 

@@ -31,7 +31,8 @@ use crate::digest::Digest;
 use crate::recording::header::Header;
 use crate::recording::record::{Doubt, Entry, Record, ResourceMismatch};
 
-/// Of sessions, tasks, unfinished rounds, cancelled ids and tries in doubt, each.
+/// Of sessions, tasks, unfinished rounds, cancelled ids and tries in doubt, each. A task or
+/// round counts once more for each input that it waits for.
 const MAX_REMEMBERED: usize = 20_000;
 
 /// The state of one run's conversation. Each sibling module adds the methods for one topic.
@@ -62,8 +63,8 @@ impl Analysis {
             header,
             calls: Calls::default(),
             sessions: Expiring::new(MAX_REMEMBERED),
-            tasks: Expiring::new(MAX_REMEMBERED),
-            rounds: Expiring::new(MAX_REMEMBERED),
+            tasks: Expiring::weighed(MAX_REMEMBERED, tasks::Task::weight),
+            rounds: Expiring::weighed(MAX_REMEMBERED, rounds::Round::weight),
             abandoned: Expiring::new(MAX_REMEMBERED),
             offers: Offers::default(),
             doubts: Expiring::new(MAX_REMEMBERED),

@@ -28,6 +28,18 @@ pub struct Round {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inputs(Vec<(Digest, Opening)>);
 
+impl Round {
+    pub fn weight(&self) -> usize {
+        1 + self.inputs.count()
+    }
+}
+
+impl Inputs {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+}
+
 impl Analysis {
     /// Whether `response` demands input.
     pub(super) fn start_round(

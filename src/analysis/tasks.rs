@@ -33,6 +33,10 @@ impl Task {
     pub fn working(&self) -> Option<&Opening> {
         (!self.finished).then_some(&self.opening)
     }
+
+    pub fn weight(&self) -> usize {
+        1 + self.inputs.count()
+    }
 }
 
 impl Analysis {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::analysis::MAX_REMEMBERED;
 
 fn demand(id: u64, state: Option<&str>) -> Value {
     let inputs = json!({
@@ -132,4 +133,33 @@ fn a_task_can_be_cancelled_or_left() {
     let outline = talk.finish().outline();
     assert_eq!(outline[2], "task cancelled: cancelled < execute_tool cancelled #1");
     assert_eq!(outline[4], "task left: unanswered < execute_tool left #2");
+}
+
+#[test]
+fn open_inputs_count_against_the_limit_on_rounds_and_tasks() {
+    const INPUTS: usize = 249;
+    let ask = |key: usize| (key.to_string(), json!({"method": "elicitation/create"}));
+    let inputs = Value::from_iter((0..INPUTS).map(ask));
+    let one_too_many = (MAX_REMEMBERED / (1 + INPUTS) + 1) as u64;
+    for kind in ["input_required", "task"] {
+        let mut talk = Transcript::new();
+        for id in 0..one_too_many {
+            let name = id.to_string();
+            let demand = json!({"resultType": kind, "requestState": name, "inputRequests": inputs});
+            let task = json!({"resultType": kind, "taskId": name, "status": "working"});
+            talk.client(call(id, "t"));
+            if kind == "task" {
+                let status =
+                    json!({"taskId": name, "status": "input_required", "inputRequests": inputs});
+                talk.server(result(id, task)).server(notification("tasks/status", status));
+            } else {
+                talk.server(result(id, demand));
+            }
+        }
+        talk.client(call(one_too_many, "last")).server(text(one_too_many, ""));
+        let outline = talk.finish().outline();
+        let before_the_end = outline.iter().take_while(|span| !span.contains("last"));
+        let given_up = before_the_end.filter(|span| span.starts_with("elicitation/create"));
+        assert_eq!(given_up.count(), INPUTS, "{kind}");
+    }
 }
