@@ -13,15 +13,15 @@ mod inputs;
 mod install;
 mod manuals;
 mod model;
-mod options;
+pub mod options;
 mod report;
-mod server_name;
+pub mod server_name;
 mod settings;
 mod sources;
 mod span_variables;
 mod tail;
 mod ui;
-mod variable_types;
+pub mod variable_types;
 mod variables;
 mod wrap;
 

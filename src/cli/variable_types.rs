@@ -24,10 +24,13 @@ pub fn keyword_list(setting: &Setting, supported: &str) -> Result<bool, String> 
     }
 }
 
-/// `a=1,b=2`, percent-encoded.
 pub fn pairs(setting: &Setting) -> Result<Vec<(String, String)>, String> {
+    split_pairs(&setting.value).ok_or_else(|| "write NAME=VALUE".into())
+}
+
+/// `a=1,b=2`, percent-encoded.
+pub fn split_pairs(list: &str) -> Option<Vec<(String, String)>> {
     let decode = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
     let pair = |pair: &str| pair.split_once('=').map(|(name, value)| (decode(name), decode(value)));
-    let listed = setting.value.split(',').filter(|pair| !pair.trim().is_empty());
-    listed.map(pair).collect::<Option<_>>().ok_or_else(|| "write NAME=VALUE".into())
+    list.split(',').filter(|pair| !pair.trim().is_empty()).map(pair).collect()
 }

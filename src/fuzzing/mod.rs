@@ -3,20 +3,24 @@
 
 mod encoding;
 mod framing;
+mod hosts;
 mod json;
 mod model;
 mod recording;
 mod redact;
 mod rpc;
 mod search;
+mod skim;
 mod values;
 
 pub use self::encoding::encoding;
 pub use self::framing::framing;
+pub use self::hosts::hosts;
 pub use self::json::json;
 pub use self::model::model;
 pub use self::recording::recording;
 pub use self::redact::redact;
+pub use self::skim::skim;
 pub use self::values::values;
 
 use jiff::Timestamp;
@@ -71,5 +75,5 @@ mod tests {
         )*};
     }
 
-    seeds_pass!(encoding, framing, json, model, recording, redact, values);
+    seeds_pass!(encoding, framing, hosts, json, model, recording, redact, skim, values);
 }

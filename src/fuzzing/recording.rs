@@ -7,7 +7,7 @@ use prost::Message;
 
 use super::line_of;
 use crate::analysis::event::Outcome;
-use crate::otel::batch::EncodedSpan;
+use crate::delivery;
 use crate::recording::reader::Reader;
 use crate::recording::record::Record;
 use crate::replay::{Lens, Replay, Replayed};
@@ -25,7 +25,7 @@ pub fn recording(input: &[u8]) {
     let mut tally = Tally::default();
     for replayed in replay(records, lens) {
         tally.add(&replayed.header.server, &replayed.event);
-        if let Some(encoded) = EncodedSpan::of(replayed) {
+        if let Some(encoded) = delivery::encode(replayed) {
             let span = Span::decode(encoded.bytes).expect("a span is protobuf");
             assert!(span.start_time_unix_nano <= span.end_time_unix_nano, "{span:?}");
         }

@@ -1,20 +1,21 @@
 //! The small parsers. Each line of the input is tried as every kind of value, and as a header.
 
-#[path = "../cli/server_name.rs"]
-#[allow(clippy::duplicate_mod, reason = "`cli` keeps its modules to itself")]
-mod server_name;
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri, header};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use self::server_name::server_name;
 use super::search::search;
+use crate::cli::options::parse_limit;
+use crate::cli::server_name::server_name;
+use crate::cli::variable_types::split_pairs;
 use crate::digest::SpanId;
 use crate::forward::http::guard::Guard;
 use crate::forward::http::headers::{remove_hop_by_hop, upgrades};
-use crate::net::{bare_host, parse_url, port_of, stand_in_url};
 use crate::prices::{self, Price};
 use crate::recording::model::{ModelRequest, ModelResponse};
 use crate::text::{clip, printable};
+use crate::url::{bare_host, parse_url, port_of, stand_in_url};
 use crate::wire::headers::{RequestHead, ResponseHead, announced_address};
 use crate::wire::model::{Billed, ModelHead};
 use crate::wire::traceparent::TraceContext;
@@ -24,7 +25,7 @@ const CLIENT: ([u8; 4], u16) = ([127, 0, 0, 1], 1);
 pub fn values(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     for line in text.lines() {
-        for check in [ids, url, target, host, price, command, search, shown] {
+        for check in [ids, url, target, host, price, setting, command, search, shown] {
             check(line);
         }
     }
@@ -86,6 +87,14 @@ fn price(text: &str) {
     let response = ModelResponse { model, usage, ..ModelResponse::default() };
     let cost = prices::cost(&[price], &ModelRequest::default(), &response, None);
     assert!(cost.is_some_and(|cost| (0.0..f64::INFINITY).contains(&cost.total)));
+}
+
+fn setting(text: &str) {
+    assert!(parse_limit(text).unwrap_or_default() <= Duration::from_hours(24));
+    let Some(pairs) = split_pairs(text) else { return };
+    let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
+    let written = pairs.iter().map(|(name, value)| format!("{}={}", encode(name), encode(value)));
+    assert_eq!(split_pairs(&Vec::from_iter(written).join(",")).as_ref(), Some(&pairs));
 }
 
 /// A server's name is a piece of its command, and never of a variable that is set there.

@@ -4,7 +4,7 @@ pub mod body;
 pub mod encoding;
 pub mod frame;
 pub mod headers;
-mod items;
+pub mod items;
 pub mod json;
 pub mod jsonrpc;
 pub mod lines;
