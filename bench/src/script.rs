@@ -167,7 +167,8 @@ fn text(id: u64, bytes: usize) -> &'static str {
         serde_json::to_string(&all).expect("any text is JSON")
     });
     // No escape ends in a space, so the text can be cut after one.
-    let cut = |at: usize| at + memchr::memchr(b' ', &ALL.as_bytes()[at..]).expect("the text goes on") + 1;
+    let cut =
+        |at: usize| at + memchr::memchr(b' ', &ALL.as_bytes()[at..]).expect("the text goes on") + 1;
     let start = cut(id as usize % TEXTS * 100);
     &ALL[start..cut(start + bytes)]
 }

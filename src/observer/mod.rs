@@ -116,11 +116,9 @@ impl Observer {
 #[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "no safe call sets the policy"))]
 fn yield_to_traffic() {
     #[cfg(target_os = "linux")]
-    if std::env::var_os("BATCH").is_some() || std::path::Path::new("/tmp/batch").exists() {
-        // SAFETY: all zeroes are a valid `sched_param`, which the call only reads.
-        unsafe {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
-        }
+    // SAFETY: all zeroes are a valid `sched_param`, which the call only reads.
+    unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
     }
 }
 
