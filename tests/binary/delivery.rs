@@ -266,6 +266,21 @@ fn what_export_sent_a_later_run_does_not() {
 }
 
 #[test]
+fn what_was_too_old_for_export_is_left_to_a_later_run() {
+    let (home, collector) = (Home::new(), Collector::start());
+    killed_run(&home, &collector.and(&[]), 2);
+    let segment = &home.segments()[0];
+    let (records, year) = (fs::read_to_string(segment).unwrap(), r#"":"\d{4}-(\d\d-\d\dT)"#);
+    let long_ago = regex::Regex::new(year).unwrap().replace_all(&records, r#"":"2020-$1"#);
+    fs::write(segment, &*long_ago).unwrap();
+    killed_run(&home, &collector.and(&[]), 1);
+    home.run(&[&["export"][..], &collector.and(&[])].concat()).assert_silent_success();
+    assert_eq!(collector.spans().len(), 2);
+    let _later = home.wrap(&collector.and(&[]), &["cat"]);
+    collector.await_spans(5);
+}
+
+#[test]
 fn export_fails_loudly() {
     let (home, collector, nobody) = (Home::new(), Collector::start(), Port::reserve());
     let fails = |options: &[&str], reason| {
