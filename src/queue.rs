@@ -15,6 +15,9 @@ use crate::wire::jsonrpc::Id;
 use crate::wire::traceparent::TraceContext;
 
 pub const MAX_QUEUED_BYTES: usize = 64 << 20;
+/// Further room, for small items alone. A request is mostly small, so its call keeps a span even
+/// when a flood of large results is being lost.
+const RESERVE_BYTES: usize = 8 << 20;
 /// What an item costs beyond its payload.
 const ITEM_BYTES: usize = 128;
 
@@ -123,8 +126,13 @@ pub fn queue() -> (Intake, Drain) {
 }
 
 impl Intake {
+    /// For a small item.
     pub fn has_room(&self) -> bool {
-        self.0.bytes.load(Relaxed) < MAX_QUEUED_BYTES
+        self.holds_less_than(MAX_QUEUED_BYTES + RESERVE_BYTES)
+    }
+
+    fn holds_less_than(&self, bytes: usize) -> bool {
+        self.0.bytes.load(Relaxed) < bytes
     }
 
     /// Queues an item whether or not there is room. The caller bounds how often it does so.
@@ -162,13 +170,13 @@ pub struct StreamCopy {
 impl StreamCopy {
     /// Call this before forwarding the chunk, or a response could be seen before its request.
     pub fn copy(&mut self, chunk: &[u8]) {
-        if self.intake.has_room() {
+        let is_small = chunk.len() <= MAX_SHARED_CHUNK_BYTES;
+        let may_use_reserve = is_small && self.unreported_loss.is_none();
+        if self.intake.holds_less_than(MAX_QUEUED_BYTES)
+            || may_use_reserve && self.intake.has_room()
+        {
             self.report_loss();
-            let (own, small) = if chunk.len() > MAX_SHARED_CHUNK_BYTES {
-                (chunk, &[][..])
-            } else {
-                (&[][..], chunk)
-            };
+            let (own, small) = if is_small { (&[][..], chunk) } else { (chunk, &[][..]) };
             self.intake.push(Seen::Bytes(self.stream, own.to_vec().into()), small);
         } else {
             self.lose(chunk.len() as u64);
@@ -251,13 +259,26 @@ mod tests {
     fn a_full_queue_accounts_for_every_byte_it_gives_up() {
         let (intake, drain) = queue();
         let mut stream = intake.stream(Stream::Stderr);
-        stream.copy(&vec![0; MAX_QUEUED_BYTES]);
+        let full = MAX_QUEUED_BYTES + RESERVE_BYTES;
+        stream.copy(&vec![0; full]);
         for _ in 0..1000 {
             stream.copy(b"12345");
         }
-        assert_eq!(drained(&drain), [format!("{MAX_QUEUED_BYTES} bytes"), "lost 5".into()]);
+        assert_eq!(drained(&drain), [format!("{full} bytes"), "lost 5".into()]);
         stream.copy(b"1");
         drop(stream);
         assert_eq!(drained(&drain), ["lost 4995", "1 bytes", "end"]);
+    }
+
+    #[test]
+    fn the_reserve_takes_only_small_chunks_of_unbroken_streams() {
+        let (intake, drain) = queue();
+        let [mut requests, mut results] =
+            [Side::Client, Side::Server].map(|from| intake.stream(Stream::Stdio(from)));
+        results.copy(&vec![0; MAX_QUEUED_BYTES]);
+        results.copy(&[0; 5000]);
+        results.copy(b"its end");
+        requests.copy(b"a call");
+        assert_eq!(drained(&drain)[1..], ["lost 5000", "6 bytes"]);
     }
 }

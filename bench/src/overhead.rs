@@ -50,9 +50,9 @@ struct Round {
 
 pub fn run(binary: &Path, filter: &str, rounds: usize, length: Duration) -> Result<()> {
     println!(
-        "| Case | Baseline, calls/s | Rate (range) | p50 | p99 | CPU µs a call | Spans | Exact counts |"
+        "| Case | Baseline, calls/s | Rate (range) | p50 | p99 | CPU µs a call | Spans | With outcome | Exact counts |"
     );
-    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
     for case @ Case(name, .., options) in CASES.iter().filter(|case| case.0.contains(filter)) {
         let mut sink = Sink::start()?;
         let mut results = Vec::new();
@@ -99,7 +99,7 @@ fn measure(case: &Case, toolspan: Option<Toolspan>, length: Duration) -> Result<
     })
 }
 
-fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 7] {
+fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 8] {
     type Figure = fn(&Side) -> f64;
     let ratios = |of: Figure| rounds.iter().map(move |it| of(&it.toolspan) / of(&it.baseline));
     let baseline = |of: Figure| median(rounds.iter().map(|round| of(&round.baseline)));
@@ -110,6 +110,7 @@ fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 7] {
         None => "".into(),
     };
     let [least, typical, most] = [0.0, 0.5, 1.0].map(|at| percentile(ratios(|it| it.rate), at));
+    let calls = rounds.iter().map(|round| round.toolspan.calls).sum();
     let cpu = median(rounds.iter().map(|round| round.toolspan.cpu_per_call));
     [
         format!("{:.0}", baseline(|it| it.rate)),
@@ -117,7 +118,8 @@ fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 7] {
         latency(|it| it.p50),
         latency(|it| it.p99),
         format!("{:.0}, against {:.0}", cpu * 1e6, baseline(|it| it.cpu_per_call) * 1e6),
-        share(tally.calls, rounds.iter().map(|round| round.toolspan.calls).sum()),
+        share(tally.calls, calls),
+        share(tally.calls - tally.unobserved, calls),
         share(tally.counted_exactly, tally.counted),
     ]
 }

@@ -35,6 +35,8 @@ pub struct Tally {
     /// Every span's id, since delivery may repeat one.
     seen: HashSet<[u8; 8]>,
     pub calls: u64,
+    /// Those of the calls whose end toolspan did not see.
+    pub unobserved: u64,
     pub notifications: u64,
     pub counted: u64,
     pub counted_exactly: u64,
@@ -89,6 +91,7 @@ impl Tally {
             let is_call =
                 text(&span, "jsonrpc.request.id").is_some() || span.name.starts_with("chat");
             self.calls += u64::from(is_call);
+            self.unobserved += u64::from(text(&span, "toolspan.outcome") == Some("unobserved"));
             self.notifications += u64::from(span.name.starts_with("notifications/"));
             if let Some(method) = text(&span, "toolspan.tokens.method") {
                 self.counted += 1;

@@ -113,7 +113,7 @@ impl Scribe {
             && !std::mem::replace(&mut self.has_reported_overload, true)
         {
             notice!(
-                "traffic is faster than it can be read, so some calls have no span. Traffic is not affected."
+                "traffic is faster than it can be read, so some spans are incomplete or missing. Traffic is not affected."
             );
         }
         self.append(time, Entry::Gap(gap));

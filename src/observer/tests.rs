@@ -247,8 +247,10 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
     use crate::forward::stdio::{Host, Relay};
 
     let (intake, drain) = crate::queue::queue();
+    let drain = std::sync::Arc::new(drain);
+    let observed = drain.clone();
     let observer = std::thread::spawn(move || {
-        drain.wait(None);
+        observed.wait(None);
         panic!("a fault outside every guard");
     });
     let ((mut requests, input), (mut replies, output)) =
@@ -271,7 +273,7 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
         });
         replies.read_to_end(&mut received).unwrap();
     });
-    assert!(observer.join().is_err() && !intake.has_room());
+    assert!(observer.join().is_err() && drain.backlog() >= MAX_QUEUED_BYTES);
     assert!(received == sent);
     assert_eq!(relay.wait().code, Some(0));
 }
