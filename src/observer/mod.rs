@@ -87,7 +87,6 @@ impl Observer {
     pub fn start(settings: Settings, intake: Intake, drain: Drain) -> Self {
         let (finish, finished) = channel();
         let observe = move || {
-            yield_to_traffic();
             thread::sleep(HEAD_START);
             _ = finish.send(observe(Pipeline::new(settings), &drain));
         };
@@ -108,17 +107,6 @@ impl Observer {
             is_read,
             receipt: delivery.ok().flatten().map(|delivery| delivery.finish(export_limit)),
         }
-    }
-}
-
-/// Keeps this thread, and those that it starts, from taking a core from a forwarder as they wake.
-/// Their share of the processor stays the same.
-#[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "no safe call sets the policy"))]
-fn yield_to_traffic() {
-    #[cfg(target_os = "linux")]
-    // SAFETY: all zeroes are a valid `sched_param`, which the call only reads.
-    unsafe {
-        libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
     }
 }
 
