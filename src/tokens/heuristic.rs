@@ -1,15 +1,25 @@
-//! A rough count with no tables. Tokens mostly begin where the kind of character changes, which
+//! A rough count with no vocabulary. Tokens mostly begin where the kind of character changes, which
 //! tells prose from base64 as bytes ÷ 4 cannot.
 
+use std::array::from_fn;
+use std::sync::LazyLock;
+
+/// `weight` of every pair, since on real text its branches cost several times what a lookup does.
+static WEIGHTS: LazyLock<[[u8; 256]; 256]> =
+    LazyLock::new(|| from_fn(|before| from_fn(|byte| weight(before as u8, byte as u8))));
+
 pub fn estimate(text: &str) -> f64 {
-    let bytes = text.as_bytes();
+    let (bytes, weights) = (text.as_bytes(), &*WEIGHTS);
     let before = std::iter::once(&b' ').chain(bytes);
-    let hundredths: u64 = before.zip(bytes).map(|(&before, &byte)| weight(before, byte)).sum();
+    let hundredths: u64 = before
+        .zip(bytes)
+        .map(|(&before, &byte)| u64::from(weights[usize::from(before)][usize::from(byte)]))
+        .sum();
     hundredths as f64 / 100.0
 }
 
 /// Hundredths of a token that `byte` adds.
-fn weight(before: u8, byte: u8) -> u64 {
+fn weight(before: u8, byte: u8) -> u8 {
     match (before, byte) {
         (b'a'..=b'z' | b'A'..=b'Z', b'a'..=b'z') => 5,
         (b'A'..=b'Z', b'A'..=b'Z') => 45,
