@@ -4,7 +4,7 @@ use http::HeaderValue;
 use http::header;
 use http::uri::PathAndQuery;
 use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioExecutor;
 use tonic::client::Grpc;
 use tonic::codec::CompressionEncoding;
 use tonic::metadata::MetadataMap;
@@ -19,12 +19,7 @@ pub struct Client(legacy::Client<Connector, tonic::body::Body>);
 
 impl Client {
     pub fn new(connector: Connector) -> Self {
-        Self(
-            legacy::Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .http2_only(true)
-                .build(connector),
-        )
+        Self(legacy::Client::builder(TokioExecutor::new()).http2_only(true).build(connector))
     }
 
     pub async fn send<S: Signal>(

@@ -10,7 +10,7 @@ use http::header::{self, HeaderValue};
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioExecutor;
 use prost::Message;
 
 use super::{Collector, Protocol, Refusal, Refused, Signal, USER_AGENT, connection_failure};
@@ -27,9 +27,8 @@ pub struct Client {
 impl Client {
     pub fn new(connector: Connector) -> Self {
         let proxy_authorization = connector.proxy_authorization();
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .build(connector);
+        // A pool's timer would wake an idle wrapper. A stale connection is dropped when next wanted.
+        let pool = legacy::Client::builder(TokioExecutor::new()).build(connector);
         Self { pool, proxy_authorization }
     }
 
