@@ -43,7 +43,8 @@ pub fn idle(binary: &Path, length: Duration) -> Result<()> {
     for (ids, stage) in [(0..1, "the handshake"), (1..100, "tool calls, with the tokenizer")] {
         subject.call_each(ids)?;
         sleep(SETTLING);
-        println!("After {stage}: {:.1} MiB", gauges.resident_mib());
+        let (resident, private) = (gauges.resident_mib(), gauges.private_mib());
+        println!("After {stage}: {resident:.1} MiB resident, {private:.1} MiB of it private");
     }
     let (mut last, mut woke_at) = (gauges.wake_ups(), Vec::new());
     for second in 1..=length.as_secs() {

@@ -45,6 +45,11 @@ impl Gauges {
         field(&self.path("status"), "VmRSS:") / 1024.0
     }
 
+    /// Without the pages of the binary, which all copies share.
+    pub fn private_mib(self) -> f64 {
+        field(&self.path("status"), "RssAnon:") / 1024.0
+    }
+
     pub fn descriptors(self) -> usize {
         fs::read_dir(self.path("fd")).map_or(0, Iterator::count)
     }
