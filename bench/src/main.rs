@@ -10,10 +10,11 @@ mod soak;
 mod stdio;
 mod subject;
 
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 use self::script::Script;
@@ -21,7 +22,7 @@ use self::script::Script;
 #[derive(Parser)]
 struct Cli {
     /// The binary to measure
-    #[arg(long, default_value = "toolspan")]
+    #[arg(long, default_value = "target/release/toolspan")]
     toolspan: PathBuf,
     #[command(subcommand)]
     command: Command,
@@ -34,16 +35,16 @@ enum Command {
         /// Only the cases whose names hold this
         #[arg(default_value = "")]
         filter: String,
-        #[arg(long, default_value_t = 9)]
-        rounds: usize,
+        #[arg(long, default_value = "9")]
+        rounds: NonZeroUsize,
         /// Of each side of a round
-        #[arg(long, default_value_t = 2.0)]
-        seconds: f64,
+        #[arg(long, default_value = "2")]
+        seconds: NonZeroU64,
     },
     /// The time from launch to the first reply
     Start {
-        #[arg(long, default_value_t = 101)]
-        rounds: usize,
+        #[arg(long, default_value = "101")]
+        rounds: NonZeroUsize,
     },
     /// An idle wrapper's memory and wake-ups
     Idle {
@@ -53,11 +54,9 @@ enum Command {
     /// Mixed calls, with a collector that comes and goes
     Soak {
         transport: subject::Transport,
-        #[arg(long, default_value_t = 5_000_000)]
-        calls: u64,
         /// At most this many calls a second
-        #[arg(long, default_value_t = 20_000)]
-        rate: u64,
+        #[arg(long, default_value = "20000")]
+        rate: NonZeroU64,
     },
     #[command(hide = true)]
     Server { script: Script },
@@ -67,13 +66,16 @@ enum Command {
 
 fn main() -> Result<()> {
     let Cli { toolspan, command } = Cli::parse();
+    // It is started in another folder.
+    let binary =
+        || toolspan.canonicalize().with_context(|| format!("cannot find {}", toolspan.display()));
     match command {
         Command::Overhead { filter, rounds, seconds } => {
-            overhead::run(&toolspan, &filter, rounds, Duration::from_secs_f64(seconds))
+            overhead::run(&binary()?, &filter, rounds.get(), Duration::from_secs(seconds.get()))
         }
-        Command::Start { rounds } => footprint::start(&toolspan, rounds),
-        Command::Idle { seconds } => footprint::idle(&toolspan, Duration::from_secs(seconds)),
-        Command::Soak { transport, calls, rate } => soak::run(&toolspan, transport, calls, rate),
+        Command::Start { rounds } => footprint::start(&binary()?, rounds.get()),
+        Command::Idle { seconds } => footprint::idle(&binary()?, Duration::from_secs(seconds)),
+        Command::Soak { transport, rate } => soak::run(&binary()?, transport, rate.get()),
         Command::Server { script } => stdio::serve(script),
         Command::Relay { script } => stdio::relay(script),
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::script::Script::{self, Huge, Large, Model, Small, Streamed};
 use crate::sink::Sink;
@@ -49,11 +49,14 @@ struct Round {
 }
 
 pub fn run(binary: &Path, filter: &str, rounds: usize, length: Duration) -> Result<()> {
+    let wanted = |case: &&Case| case.0.to_lowercase().contains(&filter.to_lowercase());
+    let cases = Vec::from_iter(CASES.iter().filter(wanted));
+    ensure!(!cases.is_empty(), "no case has {filter:?} in its name");
     println!(
         "| Case | Baseline, calls/s | Rate (range) | p50 | p99 | CPU µs a call | Spans | With outcome | Exact counts |"
     );
     println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
-    for case @ Case(name, .., options) in CASES.iter().filter(|case| case.0.contains(filter)) {
+    for case @ Case(name, .., options) in cases {
         let mut sink = Sink::start()?;
         let mut results = Vec::new();
         for round in 0..rounds {

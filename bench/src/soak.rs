@@ -1,6 +1,7 @@
 //! Millions of mixed calls. It fails if a byte differs, a resource grows, or a call goes uncounted.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, sleep};
@@ -13,10 +14,14 @@ use crate::sink::{Sink, Tally};
 use crate::subject::{Subject, Toolspan, Transport};
 use crate::{median, percentile};
 
+/// In a much shorter run, warming up would look like a leak.
+const CALLS: u64 = 5_000_000;
 const IN_FLIGHT: usize = 16;
 const RETAINED_MIB: f64 = 256.0;
 const OPTIONS: &[&str] = &["--retain-size=256MiB", "--exit-wait=60s"];
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+/// As a part of the run. It outlasts what the state folder can hold.
+const LONG_OUTAGE: Range<f64> = 0.2..0.36;
 
 struct Sample {
     /// How far the run was, from 0 to 1.
@@ -26,7 +31,7 @@ struct Sample {
     folder_mib: f64,
 }
 
-pub fn run(binary: &Path, transport: Transport, calls: u64, rate: u64) -> Result<()> {
+pub fn run(binary: &Path, transport: Transport, rate: u64) -> Result<()> {
     let mut sink = Sink::start()?;
     let toolspan = Toolspan { binary, sink: &sink, options: OPTIONS };
     let mut subject = Subject::start(transport, Script::Mixed, Some(toolspan))?;
@@ -35,12 +40,12 @@ pub fn run(binary: &Path, transport: Transport, calls: u64, rate: u64) -> Result
     let paced = || {
         let id = next.fetch_add(1, Relaxed);
         sleep(Duration::from_secs_f64(id as f64 / rate as f64).saturating_sub(began.elapsed()));
-        (id < calls).then_some(id)
+        (id < CALLS).then_some(id)
     };
     thread::scope(|scope| {
         let client = scope.spawn(|| subject.call(&paced, IN_FLIGHT));
         while !client.is_finished() {
-            let progress = next.load(Relaxed) as f64 / calls as f64;
+            let progress = next.load(Relaxed) as f64 / CALLS as f64;
             sink.set_down(is_collector_down(progress));
             samples.push(Sample {
                 progress,
@@ -54,18 +59,17 @@ pub fn run(binary: &Path, transport: Transport, calls: u64, rate: u64) -> Result
         client.join().expect("the client panicked")
     })?;
     println!(
-        "{calls} calls in {:.0} s, with every byte as it was sent",
+        "{CALLS} calls in {:.0} s, with every byte as it was sent",
         began.elapsed().as_secs_f64()
     );
     subject.stop()?;
     sink.read()?;
-    check_resources(&samples).and(check_accounts(&sink.tally, calls))
+    check_resources(&samples).and(check_accounts(&sink.tally))
 }
 
-/// Each fifth of the run has a short outage. The second has a long one instead, which outlasts
-/// what the state folder can hold.
+/// Each fifth of the run has a short outage, unless it has the long one.
 fn is_collector_down(progress: f64) -> bool {
-    (0.2..0.36).contains(&progress) || (0.08..0.1).contains(&(progress % 0.2))
+    LONG_OUTAGE.contains(&progress) || (0.08..0.1).contains(&(progress % 0.2))
 }
 
 fn check_resources(samples: &[Sample]) -> Result<()> {
@@ -87,15 +91,17 @@ fn check_resources(samples: &[Sample]) -> Result<()> {
     Ok(())
 }
 
-fn check_accounts(tally: &Tally, calls: u64) -> Result<()> {
-    let cancellations = (0..calls).filter_map(|id| Script::Mixed.cancellation(id)).count() as u64;
-    let missing = (calls + cancellations).checked_sub(tally.calls + tally.notifications);
+fn check_accounts(tally: &Tally) -> Result<()> {
+    let cancellations = (0..CALLS).filter_map(|id| Script::Mixed.cancellation(id)).count() as u64;
+    let due = CALLS + cancellations;
     let (lost, gaps) = (tally.counter("toolspan.spans.dropped"), tally.counter("toolspan.gaps"));
     println!(
         "Spans of {} calls, and of {} of {cancellations} cancellations, were exported; {lost} were counted as lost, with {gaps} gaps",
         tally.calls, tally.notifications
     );
-    ensure!(missing.is_some_and(|missing| missing <= lost), "spans are unaccounted for");
+    ensure!(tally.calls + tally.notifications + lost == due, "that does not add up to {due}");
+    let in_long_outage = due as f64 * (LONG_OUTAGE.end - LONG_OUTAGE.start);
+    ensure!(lost as f64 <= in_long_outage, "more were lost than the long outage explains");
     Ok(())
 }
 

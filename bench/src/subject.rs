@@ -1,10 +1,10 @@
 //! What stands between client and server: toolspan or its baseline, on either transport.
 
-use std::fs;
+use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::ops::Range;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -71,7 +71,7 @@ impl Subject {
             }
             (Transport::Stdio, Some(toolspan)) => {
                 let (mut command, server) =
-                    (toolspan.command(None, home.path())?, stdio::role("server", script)?);
+                    (toolspan.command(None, home.path()), stdio::role("server", script)?);
                 command.arg("--").arg(server.get_program()).args(server.get_args());
                 Link::Pipes(stdio::Client::start(command, script)?)
             }
@@ -113,11 +113,11 @@ impl Subject {
 }
 
 impl Toolspan<'_> {
-    fn command(&self, subcommand: Option<&str>, home: &Path) -> Result<Command> {
-        let mut command = Command::new(self.binary.canonicalize()?);
+    fn command(&self, subcommand: Option<&str>, home: &Path) -> Command {
+        let mut command = Command::new(self.binary);
         command.env_clear().env("HOME", home).current_dir(home).args(subcommand).args(self.options);
         command.arg(format!("--otlp-endpoint=http://{}", self.sink.address));
-        Ok(command)
+        command
     }
 }
 
@@ -128,10 +128,9 @@ fn front(script: Script, toolspan: Option<Toolspan>, home: &Path) -> Result<Link
     if let Some(toolspan) = toolspan {
         let (subcommand, path) =
             if script == Script::Model { ("model", "/v1") } else { ("http", "/mcp") };
-        command = toolspan.command(Some(subcommand), home)?;
+        command = toolspan.command(Some(subcommand), home);
         command
             .args([format!("--upstream=http://{upstream}{path}"), format!("--listen={address}")]);
-        command.stderr(Stdio::null());
     } else {
         let config = NGINX_CONFIG.replace("UPSTREAM", &upstream.to_string());
         fs::write(home.join("nginx.conf"), config.replace("LISTEN", &address.to_string()))?;
@@ -141,9 +140,12 @@ fn front(script: Script, toolspan: Option<Toolspan>, home: &Path) -> Result<Link
             command.args(["-g", "user root root;"]);
         }
     }
-    let (process, began) = (Process::spawn(&mut command)?, Instant::now());
+    let log = home.join("stderr.log");
+    let (mut process, began) =
+        (Process::spawn(command.stderr(File::create(&log)?))?, Instant::now());
     while TcpStream::connect(address).is_err() {
-        ensure!(began.elapsed() < START_LIMIT, "the proxy did not start");
+        let is_starting = process.0.try_wait()?.is_none() && began.elapsed() < START_LIMIT;
+        ensure!(is_starting, "the proxy did not start: {}", fs::read_to_string(&log)?);
         sleep(Duration::from_millis(5));
     }
     Ok(Link::Port(process, address))
