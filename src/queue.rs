@@ -24,6 +24,8 @@ const ITEM_BYTES: usize = 128;
 /// Chunks up to this size share one buffer. Memory that one thread allocates and another frees
 /// makes all of the forwarder's allocations miss its cache.
 const MAX_SHARED_CHUNK_BYTES: usize = 4 << 10;
+/// The room that a batch keeps once a backlog is over.
+const KEPT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Batch {
@@ -217,6 +219,10 @@ impl Drain {
     /// Moves all that is queued into `batch`, whose buffers are then used again, and gives its weight.
     pub fn take(&self, batch: &mut Batch) -> usize {
         batch.small_chunks.clear();
+        if self.backlog() < KEPT_BYTES {
+            batch.items.shrink_to(KEPT_BYTES / ITEM_BYTES);
+            batch.small_chunks.shrink_to(KEPT_BYTES);
+        }
         let mut waiting = self.0.waiting.lock();
         std::mem::swap(&mut waiting.batch, batch);
         self.0.bytes.swap(0, Relaxed)
@@ -280,5 +286,20 @@ mod tests {
         results.copy(b"its end");
         requests.copy(b"a call");
         assert_eq!(drained(&drain)[1..], ["lost 5000", "6 bytes"]);
+    }
+
+    #[test]
+    fn the_room_that_a_backlog_took_is_given_back() {
+        let (intake, drain) = queue();
+        let (mut stream, mut batch) = (intake.stream(Stream::Stderr), Batch::default());
+        for chunks in [50_000, 50_000, 1, 1] {
+            (0..chunks).for_each(|_| stream.copy(&[0; 200]));
+            drain.take(&mut batch);
+            assert_eq!(batch.drain().count(), chunks);
+        }
+        for batch in [&batch, &drain.0.waiting.lock().batch] {
+            assert!(batch.items.capacity() <= KEPT_BYTES / ITEM_BYTES);
+            assert!(batch.small_chunks.capacity() <= KEPT_BYTES);
+        }
     }
 }

@@ -55,7 +55,7 @@ enum Command {
     Soak {
         transport: subject::Transport,
         /// At most this many calls a second
-        #[arg(long, default_value = "20000")]
+        #[arg(long, default_value = "10000")]
         rate: NonZeroU64,
     },
     #[command(hide = true)]

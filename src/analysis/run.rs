@@ -13,6 +13,8 @@ use crate::recording::record::{Carry, Entry, Join, Position, Recall, Record, Rec
 
 /// A file whose recounts or joins are missing must not be held in memory whole.
 const MAX_HELD_RECORDS: usize = 100_000;
+/// The room that is kept for them, once none are held.
+const KEPT_RECORDS: usize = 1024;
 
 pub struct Run {
     analysis: Analysis,
@@ -38,6 +40,9 @@ impl Run {
         }
         while let Some(record) = self.next_settled() {
             self.analyse(record);
+        }
+        if self.held.is_empty() {
+            self.held.shrink_to(KEPT_RECORDS);
         }
     }
 
@@ -133,5 +138,26 @@ impl Run {
         // Counting from 1 leaves the default position before every event.
         let positions = (1..).map(|index| Position { seq, index });
         self.events.extend(positions.zip(self.analysis.events.drain(..)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::digest::{Key, RunId};
+    use crate::recording::header::Target;
+
+    #[test]
+    fn the_room_that_held_records_took_is_given_back() {
+        let (time, id) = (Timestamp::UNIX_EPOCH, RunId::random());
+        let record = |seq, entry| Record { time, run: id, seq, entry, body: None };
+        let header = Header::new("test".into(), Target::Command(Vec::new()), time, Key::ZERO);
+        let mut run = Run::new(header.into());
+        let message = Message { provisional: true, ..Message::default() };
+        run.feed(record(1, Entry::Message(message.into())));
+        (2..10_000).for_each(|seq| run.feed(record(seq, Entry::Tick)));
+        assert_eq!(run.held.len(), 9_999);
+        run.feed(record(10_000, Entry::Recount(Recount { of: 1, corrected: None })));
+        assert!(run.held.capacity() <= KEPT_RECORDS);
     }
 }

@@ -14,6 +14,8 @@ use crate::text::counted;
 
 /// Room for the largest message with every byte escaped.
 const MAX_LINE_BYTES: u64 = 512 << 20;
+/// The room that is kept after a long line, since a live run may be followed for days.
+const KEPT_BYTES: usize = 1 << 20;
 
 pub struct Reader<R = File> {
     lines: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
@@ -134,6 +136,7 @@ impl<R: Read> Iterator for Reader<R> {
                 Ok(true) => {
                     let record = self.take_record();
                     self.line.clear();
+                    self.line.shrink_to(KEPT_BYTES);
                     if record.is_some() {
                         return record;
                     }
@@ -143,5 +146,19 @@ impl<R: Read> Iterator for Reader<R> {
             }
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_room_that_a_long_line_took_is_given_back() {
+        let line = "x".repeat(4 * KEPT_BYTES) + "\n";
+        let mut reader = Reader::new(line.as_bytes());
+        assert!(reader.next().is_none());
+        assert_eq!(reader.unreadable, 1);
+        assert!(reader.line.capacity() <= KEPT_BYTES);
     }
 }
