@@ -111,9 +111,10 @@ impl Observer {
 }
 
 fn observe(mut pipeline: Pipeline, drain: &Drain) -> Option<Delivery> {
-    let mut batch = Batch::default();
+    let (mut batch, mut had_backlog) = (Batch::default(), false);
     loop {
         let mut in_hand = drain.take(&mut batch);
+        had_backlog |= in_hand >= HURRY_BYTES;
         let items = batch.len();
         for (time, seen) in batch.drain() {
             let time = whole_microseconds(time.try_into().unwrap_or_default());
@@ -126,6 +127,10 @@ fn observe(mut pipeline: Pipeline, drain: &Drain) -> Option<Delivery> {
         let next_work = pipeline.flush(whole_microseconds(Timestamp::now()));
         if items == 0 {
             batch = Batch::default();
+            if std::mem::take(&mut had_backlog) {
+                // The allocator returns freed memory only while it is in use.
+                mimalloc::collect(true);
+            }
             drain.wait(next_work);
         } else if drain.backlog() < HURRY_BYTES {
             thread::sleep(if items < BUSY_ITEMS { DRAIN_INTERVAL } else { BUSY_DRAIN_INTERVAL });

@@ -158,6 +158,21 @@ fn a_gibibyte_line_passes_in_flat_memory() {
     assert!(peak < 256 << 10, "{peak} KiB");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn memory_is_given_back_after_a_burst() {
+    const BYTES: u64 = 48 << 20;
+    let home = Home::new();
+    let script = format!("head -c {BYTES} /dev/zero; echo; exec cat");
+    let mut proxy = home.wrap(&["--no-otlp"], &["sh", "-c", &script]);
+    assert_eq!(proxy.read_line().len() as u64, BYTES);
+    let bytes = |field| memory_kib(proxy.child.id(), field) << 10;
+    let record = format!(r#""bytes":{BYTES}"#);
+    wait_until("the line's record", || home.everything_written().contains(&record));
+    assert!(bytes("VmHWM") > BYTES);
+    wait_until("memory to fall", || bytes("RssAnon") < BYTES / 2);
+}
+
 #[test]
 fn propagation_adds_our_span_and_changes_nothing_else() {
     let (home, collector) = (Home::new(), Collector::start());
