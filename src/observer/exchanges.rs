@@ -48,6 +48,8 @@ struct Exchange {
     metadata_for: Option<String>,
     has_calls: bool,
     unanswered: i64,
+    /// It took over another's stream, and with it calls that `unanswered` does not count.
+    is_resumed: bool,
     has_event_ids: bool,
     legacy: Option<Legacy>,
 }
@@ -74,6 +76,7 @@ impl Exchanges {
             metadata_for: None,
             has_calls: false,
             unanswered: 0,
+            is_resumed: false,
             has_event_ids: false,
             legacy: legacy_session.map(|_| Legacy::Post),
             head,
@@ -96,8 +99,7 @@ impl Exchanges {
                 (head.status, &exchange.session, exchange.head.resumes_after)
                 && let Some(of) = all.recent_events.claim(session, event, id)
             {
-                // However many calls it takes over, their end must be recorded.
-                (exchange.has_event_ids, exchange.unanswered) = (true, i64::MAX);
+                (exchange.has_event_ids, exchange.is_resumed) = (true, true);
                 scribe.append(time, Entry::Resume(Resume { exchange: id, of }));
             }
             match head.oauth.map(|oauth| *oauth) {
@@ -173,9 +175,8 @@ impl Exchanges {
         let is_refused = exchange.head.is_to_endpoint
             && matches!(status, Some(401 | 403))
             && !exchange.has_calls;
-        if is_refused
-            || exchange.unanswered > 0 && !(is_accepted && exchange.legacy == Some(Legacy::Post))
-        {
+        let owes_answers = exchange.unanswered > 0 || exchange.is_resumed;
+        if is_refused || owes_answers && !(is_accepted && exchange.legacy == Some(Legacy::Post)) {
             let resumable = exchange.session.is_some()
                 && how != Closure::Drained
                 && (exchange.has_event_ids || status == Some(202));

@@ -1,3 +1,5 @@
+mod exchanges;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -185,7 +187,7 @@ fn overload_gives_up_exact_counts_and_then_bodies() {
 #[test]
 fn a_flood_of_large_results_is_skimmed_and_every_call_is_still_counted() {
     let mut talk = Transcript::new();
-    let prose = include_str!("../../LICENSE-APACHE").repeat(6);
+    let prose = include_str!("../../../LICENSE-APACHE").repeat(6);
     for id in 0..100 {
         talk.client(call(id, "t")).server(text(id, &prose));
     }
