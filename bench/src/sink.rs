@@ -38,6 +38,8 @@ pub struct Tally {
     /// Those of the calls whose end toolspan did not see.
     pub unobserved: u64,
     pub notifications: u64,
+    /// toolspan's own spans, of its connections to the upstream.
+    pub connections: u64,
     pub counted: u64,
     pub counted_exactly: u64,
     /// The latest value of each of toolspan's counters.
@@ -93,6 +95,7 @@ impl Tally {
             self.calls += u64::from(is_call);
             self.unobserved += u64::from(text(&span, "toolspan.outcome") == Some("unobserved"));
             self.notifications += u64::from(span.name.starts_with("notifications/"));
+            self.connections += u64::from(span.name == "upstream connect");
             if let Some(method) = text(&span, "toolspan.tokens.method") {
                 self.counted += 1;
                 self.counted_exactly += u64::from(method == "o200k_base");

@@ -62,9 +62,10 @@ pub fn run(binary: &Path, transport: Transport, rate: u64) -> Result<()> {
         "{CALLS} calls in {:.0} s, with every byte as it was sent",
         began.elapsed().as_secs_f64()
     );
+    let connections = subject.connections.clone();
     subject.stop()?;
     sink.read()?;
-    check_resources(&samples).and(check_accounts(&sink.tally))
+    check_resources(&samples).and(check_accounts(&sink.tally, connections.load(Relaxed)))
 }
 
 /// Each fifth of the run has a short outage, unless it has the long one.
@@ -91,15 +92,18 @@ fn check_resources(samples: &[Sample]) -> Result<()> {
     Ok(())
 }
 
-fn check_accounts(tally: &Tally) -> Result<()> {
+/// Each connection to the upstream has a span too, and an outage loses it like any other.
+fn check_accounts(tally: &Tally, connections: u64) -> Result<()> {
     let cancellations = (0..CALLS).filter_map(|id| Script::Mixed.cancellation(id)).count() as u64;
-    let due = CALLS + cancellations;
+    let due = CALLS + cancellations + connections;
     let (lost, gaps) = (tally.counter("toolspan.spans.dropped"), tally.counter("toolspan.gaps"));
     println!(
-        "Spans of {} calls, and of {} of {cancellations} cancellations, were exported; {lost} were counted as lost, with {gaps} gaps",
-        tally.calls, tally.notifications
+        "Spans exported: {} of {CALLS} calls, {} of {cancellations} cancellations, {} of {connections} connections",
+        tally.calls, tally.notifications, tally.connections
     );
-    ensure!(tally.calls + tally.notifications + lost == due, "that does not add up to {due}");
+    println!("Counted as lost: {lost}, with {gaps} gaps");
+    let exported = tally.calls + tally.notifications + tally.connections;
+    ensure!(exported + lost == due, "that does not add up to {due}");
     let in_long_outage = due as f64 * (LONG_OUTAGE.end - LONG_OUTAGE.start);
     ensure!(lost as f64 <= in_long_outage, "more were lost than the long outage explains");
     Ok(())

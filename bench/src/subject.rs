@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -54,6 +55,8 @@ pub struct Subject {
     script: Script,
     /// Its home and working folder.
     pub home: TempDir,
+    /// How many the HTTP server has accepted.
+    pub connections: Arc<AtomicU64>,
 }
 
 enum Link {
@@ -64,7 +67,7 @@ enum Link {
 impl Subject {
     /// With no `toolspan`, the baseline.
     pub fn start(transport: Transport, script: Script, toolspan: Option<Toolspan>) -> Result<Self> {
-        let home = tempfile::tempdir()?;
+        let (home, connections) = (tempfile::tempdir()?, Arc::<AtomicU64>::default());
         let link = match (transport, toolspan) {
             (Transport::Stdio, None) => {
                 Link::Pipes(stdio::Client::start(stdio::role("relay", script)?, script)?)
@@ -75,9 +78,16 @@ impl Subject {
                 command.arg("--").arg(server.get_program()).args(server.get_args());
                 Link::Pipes(stdio::Client::start(command, script)?)
             }
-            (Transport::Http, toolspan) => front(script, toolspan, home.path())?,
+            (Transport::Http, toolspan) => {
+                let accepted = connections.clone();
+                let upstream = http::listen(move |connection| {
+                    accepted.fetch_add(1, Relaxed);
+                    http::serve(script, connection)
+                })?;
+                front(upstream, script, toolspan, home.path())?
+            }
         };
-        Ok(Self { link, script, home })
+        Ok(Self { link, script, home, connections })
     }
 
     pub fn gauges(&self) -> Gauges {
@@ -121,8 +131,12 @@ impl Toolspan<'_> {
     }
 }
 
-fn front(script: Script, toolspan: Option<Toolspan>, home: &Path) -> Result<Link> {
-    let upstream = http::listen(move |connection| http::serve(script, connection))?;
+fn front(
+    upstream: SocketAddr,
+    script: Script,
+    toolspan: Option<Toolspan>,
+    home: &Path,
+) -> Result<Link> {
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut command = Command::new("nginx");
     if let Some(toolspan) = toolspan {
