@@ -26,7 +26,13 @@ const METRICS_AFTER_CHANGE: Duration = Duration::from_secs(2);
 const DEFAULT_BATCH_SPANS: usize = 1024;
 
 /// Returns `None` if the variables turn export off.
-pub fn collectors(variables: &Variables, exit_wait: Duration) -> Result<Option<Collectors>> {
+///
+/// Only `exports_logs` turns logs on or off, because `OTEL_LOGS_EXPORTER` may be meant for the server.
+pub fn collectors(
+    variables: &Variables,
+    exit_wait: Duration,
+    exports_logs: bool,
+) -> Result<Option<Collectors>> {
     if variables.get(&["OTEL_SDK_DISABLED"], flag)? == Some(true) {
         return Ok(None);
     }
@@ -37,7 +43,10 @@ pub fn collectors(variables: &Variables, exit_wait: Duration) -> Result<Option<C
     let batch_spans =
         variables.get(&["OTEL_BSP_MAX_EXPORT_BATCH_SIZE"], number)?.unwrap_or(DEFAULT_BATCH_SPANS);
     let metrics = metrics(variables, traces.as_ref())?;
-    Ok((traces.is_some() || metrics.is_some()).then(|| Collectors {
+    let logs = Signal { variables, name: "LOGS", export_timeout: "OTEL_BLRP_EXPORT_TIMEOUT" };
+    let logs = exports_logs.then(|| logs.destination()).transpose()?;
+    Ok((traces.is_some() || metrics.is_some() || logs.is_some()).then(|| Collectors {
+        logs,
         metrics,
         traces,
         batch_delay: Duration::from_millis(batch_delay),
@@ -76,7 +85,7 @@ fn metrics(variables: &Variables, traces: Option<&Collector>) -> Result<Option<M
     }))
 }
 
-/// Reads the variables of one OTLP signal: traces or metrics.
+/// Reads the variables of one OTLP signal: traces, metrics or logs.
 struct Signal<'a> {
     variables: &'a Variables,
     name: &'static str,
@@ -89,9 +98,10 @@ impl Signal<'_> {
             self.variables.get(&[&format!("OTEL_{}_EXPORTER", self.name)], |setting| {
                 keyword_list(setting, "otlp")
             })?;
-        if exporters == Some(false) {
-            return Ok(None);
-        }
+        (exporters != Some(false)).then(|| self.destination()).transpose()
+    }
+
+    fn destination(&self) -> Result<Collector> {
         let protocol = self.get("PROTOCOL", protocol)?.unwrap_or(Protocol::HttpProtobuf);
         let is_insecure = self.get("INSECURE", flag)? == Some(true);
         let named = self.get("ENDPOINT", |setting| self.url(setting, protocol, is_insecure))?;
@@ -102,7 +112,7 @@ impl Signal<'_> {
         let timeouts =
             [self.get("TIMEOUT", number)?, self.variables.get(&[self.export_timeout], number)?];
         let timeout = timeouts.into_iter().flatten().filter(|millis: &u64| *millis > 0).min();
-        Ok(Some(Collector {
+        Ok(Collector {
             is_default: named.is_none(),
             url: named.map_or_else(|| default.parse(), Ok)?,
             protocol,
@@ -110,7 +120,7 @@ impl Signal<'_> {
             gzip: self.get("COMPRESSION", |setting| keyword_list(setting, "gzip"))? == Some(true),
             timeout: Duration::from_millis(timeout.unwrap_or(DEFAULT_TIMEOUT_MS)),
             tls: self.tls()?,
-        }))
+        })
     }
 
     /// Returns the signal's own variable, followed by the general one that it overrides.

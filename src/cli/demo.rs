@@ -23,7 +23,7 @@ use super::options::{Folders, Tracing};
 use super::output::print;
 use super::settings::settings;
 use super::sources::Sources;
-use super::wrap;
+use super::wrap::{self, Extras};
 use crate::demo::{agent, model};
 use crate::hosts::servers::DEMO_SERVER;
 use crate::report::Tally;
@@ -56,7 +56,7 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
     let export_limit = wrap::export_limit(&tap_settings);
 
     print(
-        "An agent looks into an error. Its model is scripted and its MCP server is built in,\nbut toolspan traces them just as it would trace yours.\n",
+        "An agent looks into an error. Its model is scripted, and its MCP server and that\nserver's API are built in, but toolspan traces them just as it would trace yours.\n",
     )?;
     let (queue, receiver) = queue::channel();
     let listeners = Listeners::new(queue.clone())?;
@@ -70,7 +70,9 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
     let agent =
         thread::spawn(move || agent::run(&model_url, requests, replies, |step| _ = print(step)));
     let host = (File::from(Owned::from(input)), File::from(Owned::from(output)));
-    let (_, wrapper_receipt) = wrap::trace(&command, host, wrapper_settings, options.propagate);
+    let extras =
+        Extras { propagates: options.propagate, api_calls: Some((&[], &sources.environment)) };
+    let (_, wrapper_receipt) = wrap::trace(&command, host, wrapper_settings, extras);
     agent.join().map_err(|_| anyhow!("the demo's agent failed"))??;
     taps.stop();
     let tap_receipt = observer.finish(Exit { code: Some(0), ..Exit::default() }, export_limit);

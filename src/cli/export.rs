@@ -71,7 +71,7 @@ pub fn run(args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode
         );
         write(spans()?, out)
     } else {
-        let collectors = collectors(&variables, Duration::ZERO)?
+        let collectors = collectors(&variables, Duration::ZERO, false)?
             .and_then(|all| Some((all.traces?, all.batch_spans)));
         let (collector, batch_spans) = collectors
             .context("export is turned off by OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER")?;

@@ -2,6 +2,7 @@
 //! once. Each subcommand has a module of its own.
 
 mod agent;
+mod api_proxy;
 mod choices;
 mod collectors;
 mod config_file;
@@ -24,6 +25,7 @@ mod settings;
 mod sources;
 mod span_variables;
 mod tail;
+mod trust;
 mod ui;
 pub mod variable_types;
 mod variables;
@@ -128,10 +130,10 @@ pub fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     let (matches, sources) =
         Sources::parse(Cli::command, std::env::args_os().collect(), Environment::inherited())?;
-    let Cli { command, wrapper: Wrapper { server, tracing, folders } } =
+    let Cli { command, wrapper: Wrapper { server, tracing, api_calls, folders } } =
         Cli::from_arg_matches(&matches)?;
     match command {
-        None => wrap::run(&server, tracing, &folders, &sources),
+        None => wrap::run(&server, tracing, api_calls, &folders, &sources),
         Some(Command::Demo(tracing)) => demo::run(*tracing, &folders, &sources),
         Some(Command::Http(args)) => {
             http::run(*args, http::UpstreamKind::McpServer, &folders, &sources)

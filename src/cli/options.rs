@@ -10,6 +10,7 @@ use clap::{Arg, Args, Command};
 use regex::Regex;
 use toolspan_core::prices::Price;
 use toolspan_core::record::header::{SpanNames, TracePer};
+use toolspan_proxy::intercept::HostPattern;
 use toolspan_store::folder::Store;
 
 use super::choices;
@@ -42,7 +43,21 @@ pub struct Wrapper {
     #[command(flatten)]
     pub tracing: Tracing,
     #[command(flatten)]
+    pub api_calls: ApiCalls,
+    #[command(flatten)]
     pub folders: Folders,
+}
+
+#[derive(Args, Default)]
+#[group(skip)]
+#[command(next_help_heading = "The server's own API calls")]
+pub struct ApiCalls {
+    /// Trace the server's connections, through a proxy that decrypts nothing
+    #[arg(long)]
+    pub api_calls: bool,
+    /// Decrypt its requests to this host, or to `*.example.com`; may be repeated; implies --api-calls
+    #[arg(long, value_name = "HOST", value_delimiter = ',')]
+    pub intercept: Vec<HostPattern>,
 }
 
 #[derive(Args)]
@@ -87,6 +102,9 @@ pub struct Tracing {
     /// Send no spans or metrics to a collector
     #[arg(long)]
     pub no_otlp: bool,
+    /// Also send the server's logs to the collector; needs --capture-content
+    #[arg(long)]
+    pub otlp_logs: bool,
     /// How long to wait at exit for a collector that does not answer
     #[arg(long, value_name = "TIME", default_value = "300ms", value_parser = parse_limit)]
     pub exit_wait: Duration,
@@ -124,7 +142,7 @@ pub struct Tracing {
     #[arg(long, help_heading = "Spans", value_name = "N")]
     pub max_result_tokens: Option<u64>,
     /// A model's price, in dollars per million tokens; may be repeated
-    #[arg(long, help_heading = "Spans", value_name = "MODEL=IN,OUT[,READ[,WRITE]]", hide = true)]
+    #[arg(long, help_heading = "Spans", value_name = "MODEL=IN,OUT[,READ[,WRITE]]")]
     pub price: Vec<Price>,
 
     /// Append every message, with its body, to FILE
@@ -155,10 +173,8 @@ pub struct Tracing {
 /// tracing command still accepts every option, because they all read one config file.
 pub fn for_model_taps(option: Arg) -> Arg {
     match option.get_id().as_str() {
-        "trace_per" | "span_names" | "usage_on_tools" | "propagate" | "max_result_tokens" => {
-            option.hide(true)
-        }
-        "price" => option.hide(false),
+        "trace_per" | "span_names" | "usage_on_tools" | "propagate" | "max_result_tokens"
+        | "otlp_logs" => option.hide(true),
         "name" => option.help("The agent's name [default: taken from the command or the upstream]"),
         "tee" => option.help("Append each request's new messages, and each reply, to FILE"),
         "capture_content" => option.help(

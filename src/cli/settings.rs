@@ -49,16 +49,23 @@ pub fn settings(
     resource.insert(names::DISTRO_NAME.into(), "toolspan".into());
     resource.insert(names::DISTRO_VERSION.into(), env!("CARGO_PKG_VERSION").into());
     let name = span_variables::service_name(&variables)?.or(in_resource).unwrap_or(default_name);
+    let capture_content = options.capture_content
+        || !sources.mentions("capture-content") && span_variables::captures_content(&variables)?;
+    ensure!(
+        capture_content || !options.otlp_logs,
+        "--otlp-logs needs --capture-content, because logs can hold arguments and results"
+    );
     let spans = SpanOptions {
         trace_per: options.trace_per,
         names: options.span_names,
         usage_on_tools: options.usage_on_tools,
-        capture_content: options.capture_content
-            || !sources.mentions("capture-content")
-                && span_variables::captures_content(&variables)?,
+        capture_content,
         ignore_parents: span_variables::ignores_parents(&variables)?,
         sampler: span_variables::sampler(&variables)?,
         limits: span_variables::span_limits(&variables)?,
+        reads_stderr: matches!(target, Target::Command(_))
+            && (capture_content || options.tee.is_some()),
+        exports_logs: options.otlp_logs && !options.no_otlp,
         large_result: options.max_result_tokens,
         ..SpanOptions::default()
     };
@@ -82,7 +89,11 @@ pub fn settings(
         tee: options.tee,
         redactor,
         prices: options.price,
-        collectors: if options.no_otlp { None } else { collectors(&variables, options.exit_wait)? },
+        collectors: if options.no_otlp {
+            None
+        } else {
+            collectors(&variables, options.exit_wait, options.otlp_logs)?
+        },
         health: Arc::default(),
         scrape: None,
         watcher: None,

@@ -12,14 +12,16 @@ use log::warn;
 use toolspan_core::record::Exit;
 use toolspan_core::record::header::Target;
 use toolspan_export::delivery::Receipt;
+use toolspan_proxy::intercept::HostPattern;
 use toolspan_proxy::stdio::{Host, Relay};
 use toolspan_proxy::{child, queue};
 use tracing::field::Empty;
 
-use super::options::{Folders, Tracing};
+use super::api_proxy::ApiProxy;
+use super::options::{ApiCalls, Folders, Tracing};
 use super::server_name::server_name;
 use super::settings::{lossy_words, settings};
-use super::sources::Sources;
+use super::sources::{Environment, Sources};
 use crate::run::observer::{ObserverThread, Settings};
 use crate::run::{notices, own_spans, propagate};
 
@@ -27,18 +29,30 @@ use crate::run::{notices, own_spans, propagate};
 /// answers.
 const EXPORT_LIMIT: Duration = Duration::from_secs(2);
 
+/// The two features that change what a server gets.
+pub struct Extras<'a> {
+    pub propagates: bool,
+    /// The hosts to open and the server's environment, if its API calls are traced.
+    pub api_calls: Option<(&'a [HostPattern], &'a Environment)>,
+}
+
 pub fn run(
     command: &[OsString],
     options: Tracing,
+    ApiCalls { api_calls, intercept }: ApiCalls,
     folders: &Folders,
     sources: &Sources,
 ) -> Result<ExitCode> {
     let words = lossy_words(command);
     let name = server_name(&words);
-    let propagates = options.propagate;
+    let extras = Extras {
+        propagates: options.propagate,
+        api_calls: (api_calls || !intercept.is_empty())
+            .then_some((&intercept[..], &sources.environment)),
+    };
     let settings = settings(options, folders, sources, Target::Command(words), name)?;
     let (input, output) = child::take_stdio().context("cannot use stdin and stdout")?;
-    let (exit, _) = trace(command, (input, output), settings, propagates);
+    let (exit, _) = trace(command, (input, output), settings, extras);
     notices::flush();
     child::exit_like(&exit)
 }
@@ -47,19 +61,25 @@ pub fn run(
 pub fn trace(
     command: &[OsString],
     (input, output): (File, File),
-    settings: Settings,
-    propagates: bool,
+    mut settings: Settings,
+    Extras { propagates, api_calls }: Extras,
 ) -> (Exit, Option<Receipt>) {
     let (queue, receiver) = queue::channel();
     own_spans::trace_into(queue.clone());
     let errors = settings.keeps_bodies().then(child::share_stderr).and_then(Result::ok);
     let filter =
         propagates.then(|| propagate::filter(settings.header.clone(), None, queue.clone()));
+    let proxy = api_calls.and_then(|(opened, environment)| {
+        let started = ApiProxy::start(opened, environment, settings.store.as_ref(), &queue);
+        started.inspect_err(|error| warn!("{error:#}. The server's API calls are not traced.")).ok()
+    });
+    settings.header.spans.api_calls = proxy.is_some();
+    let variables = proxy.as_ref().map_or(&[][..], |proxy| &proxy.variables);
 
     // The server starts first. Slow work, such as opening files, compiling patterns and connecting,
     // is left to the observer's thread.
     let starting = tracing::info_span!("start server", otel.status_description = Empty);
-    let relay = Relay::start(command, Host { input, output, errors }, &queue, filter);
+    let relay = Relay::start(command, variables, Host { input, output, errors }, &queue, filter);
     if let Err(error) = &relay {
         starting.record("otel.status_description", error.to_string());
     }
@@ -68,11 +88,20 @@ pub fn trace(
     let redactor = settings.redactor.clone();
     let export_limit = export_limit(&settings);
     let observer = ObserverThread::start(settings, queue, receiver);
+    if let Some(ApiProxy { bundles, .. }) = &proxy {
+        child::raise_open_file_limit();
+        if let Some(bundles) = bundles {
+            bundles.delete_old();
+        }
+    }
 
     let exit = match relay {
         Ok(relay) => relay.wait(),
         Err(error) => failure_to_start(&redactor.argument(&command[0].to_string_lossy()), &error),
     };
+    if let Some(proxy) = proxy {
+        proxy.serving.stop();
+    }
     let receipt = observer.finish(exit.clone(), export_limit);
     (exit, receipt)
 }

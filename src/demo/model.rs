@@ -1,8 +1,6 @@
 //! A scripted model that speaks Anthropic's API on loopback. The usage that it reports is a real
 //! count of the tokens that it receives and sends.
 
-use std::net::Ipv4Addr;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,24 +8,16 @@ use http::{Request, Response, Uri, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 use toolspan_core::tokens::{Counter, Tokenizer};
-use toolspan_proxy::http::listener::Listener;
+
+use super::local;
 
 pub const NAME: &str = "scripted-model";
 const THINKING_TIME: Duration = Duration::from_millis(120);
-const HEAD_LIMIT: Duration = Duration::from_secs(30);
 
 /// Starts the model and returns its URL. It serves until the process ends.
 pub fn start() -> Result<Uri> {
-    let runtime = toolspan_proxy::net::runtime()?;
-    let listener = runtime
-        .block_on(async { Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), None, HEAD_LIMIT) })?;
-    let url = format!("http://{}", listener.address()?).parse()?;
-    thread::spawn(move || {
-        runtime.block_on(listener.serve(CancellationToken::new(), |request, _| answer(request)))
-    });
-    Ok(url)
+    Ok(format!("http://{}", local::serve(answer)?).parse()?)
 }
 
 async fn answer(request: Request<Incoming>) -> Response<Full<Bytes>> {

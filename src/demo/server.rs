@@ -1,13 +1,15 @@
-//! A small MCP server on stdio, with invented data.
+//! A small MCP server on stdio, in front of a made-up error tracker's API.
 
 use std::io::{self, Write};
-use std::thread::sleep;
-use std::time::Duration;
 
 use anyhow::Result;
+use http::Method;
 use serde_json::{Value, json};
 
+use super::tracker_client::TrackerClient;
+
 pub fn serve() -> Result<()> {
+    let tracker = TrackerClient::new()?;
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;
         let Some(id) = request.get("id") else { continue };
@@ -18,7 +20,7 @@ pub fn serve() -> Result<()> {
                 "serverInfo": {"name": "demo-tracker", "version": env!("CARGO_PKG_VERSION")},
             }),
             Some("tools/list") => json!({"tools": tools()}),
-            Some("tools/call") => call(&request["params"])?,
+            Some("tools/call") => call(&request["params"], &tracker)?,
             _ => json!({}),
         };
         send(&json!({"jsonrpc": "2.0", "id": id, "result": result}))?;
@@ -62,45 +64,25 @@ fn tools() -> [Value; 5] {
     ]
 }
 
-fn call(params: &Value) -> Result<Value> {
-    let arguments = &params["arguments"];
-    let (millis, answer) = match params["name"].as_str().unwrap_or_default() {
-        "search_errors" => (
-            20 + arguments["hours"].as_u64().unwrap_or(0),
-            Ok("ERR-1042 TypeError: cannot read 'total' of undefined, in checkout.ts:88. \
-                120 events, 37 users."
-                .into()),
-        ),
-        "get_error_events" => (90, Ok(events())),
+fn call(params: &Value, tracker: &TrackerClient) -> Result<Value> {
+    let (status, text) = match params["name"].as_str().unwrap_or_default() {
+        "search_errors" => tracker.send(Method::GET, "/errors")?,
+        "get_error_events" => tracker.send(Method::GET, "/errors/ERR-1042/events")?,
         "search_issues" => {
+            let mut found = Default::default();
             for project in 1..=4 {
-                sleep(Duration::from_millis(300));
+                found = tracker.send(Method::GET, &format!("/projects/{project}/search"))?;
                 let progress = json!({"progressToken": params["_meta"]["progressToken"], "progress": project, "total": 4});
                 send(
                     &json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress}),
                 )?;
             }
-            (0, Ok("No issue matches.".into()))
+            found
         }
-        "create_issue" if arguments["project"] == "storefront" => {
-            (60, Ok("Created STORE-311.".into()))
+        "create_issue" if params["arguments"]["project"] == "storefront" => {
+            tracker.send(Method::POST, "/projects/storefront/issues")?
         }
-        _ => (15, Err("Project not found. The projects are storefront and platform.".into())),
+        _ => tracker.send(Method::POST, "/projects/unknown/issues")?,
     };
-    sleep(Duration::from_millis(millis));
-    let (Ok(text) | Err(text)): &Result<String, String> = &answer;
-    Ok(json!({"content": [{"type": "text", "text": text}], "isError": answer.is_err()}))
-}
-
-/// The same stack trace over and over, as trackers really return it.
-fn events() -> String {
-    let event = |number: u32| {
-        json!({
-            "event": format!("{:08x}", number.wrapping_mul(2_654_435_761)),
-            "message": "TypeError: cannot read 'total' of undefined",
-            "browser": if number.is_multiple_of(3) { "Firefox" } else { "Chrome" },
-            "stack": ["computeTotal (src/checkout.ts:88:17)", "submitOrder (src/checkout.ts:141:9)", "onClick (src/components/PayButton.tsx:23:5)"],
-        })
-    };
-    format!("{:#}", (1..=120).map(event).collect::<Value>())
+    Ok(json!({"content": [{"type": "text", "text": text}], "isError": !status.is_success()}))
 }

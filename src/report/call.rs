@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use toolspan_core::event::log::CallLogs;
 use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Ending, Event, Operation, OperationKind, Outcome};
 use toolspan_core::join::is_name_for;
@@ -25,6 +26,8 @@ pub enum CallKind {
     /// A step of an OAuth sign-in.
     #[serde(rename = "oauth")]
     OAuth,
+    /// A server's own request or connection.
+    Api,
 }
 
 pub struct CallSummary<'a> {
@@ -45,6 +48,9 @@ pub struct CallSummary<'a> {
     pub is_rough: bool,
     pub request: Option<&'a str>,
     pub response: Option<&'a str>,
+    pub logs: Option<&'a CallLogs>,
+    /// The tool on whose behalf a server made this call.
+    pub for_tool: Option<&'a str>,
 }
 
 impl<'a> CallSummary<'a> {
@@ -68,6 +74,7 @@ impl<'a> CallSummary<'a> {
                 tokens_in: call.response.usage.input,
                 tokens_out: call.response.usage.output,
                 request: call.opening.content.messages.as_deref(),
+                for_tool: call.opening.callers.as_ref().and_then(|callers| callers.tool.as_deref()),
                 ..Self::new(
                     CallKind::Model,
                     call.request().api.operation(),
@@ -102,6 +109,18 @@ impl<'a> CallSummary<'a> {
                     &step.ending,
                 )
             },
+            Event::Api(call) => Self {
+                target: Some(&call.target.host),
+                request: call.path.as_deref(),
+                for_tool: call.activity.callers.tool.as_deref(),
+                ..Self::new(
+                    CallKind::Api,
+                    call.verb(),
+                    &call.activity.position,
+                    call.activity.began,
+                    &call.ending,
+                )
+            },
             Event::ServerFailed(failure) => Self {
                 kind: CallKind::Failure,
                 verb: "server failed",
@@ -117,6 +136,8 @@ impl<'a> CallSummary<'a> {
                 is_rough: false,
                 request: None,
                 response: failure.stderr.as_deref(),
+                logs: None,
+                for_tool: None,
             },
             _ => return None,
         })
@@ -131,10 +152,15 @@ impl<'a> CallSummary<'a> {
         }
     }
 
+    /// The error that the server logged during a call that failed.
+    pub fn logged_error(&self) -> Option<&'a str> {
+        if self.outcome.is_failure() { self.logs?.error_line() } else { None }
+    }
+
     pub fn is_of_tool(&self, tool: &str) -> bool {
         match self.kind {
             CallKind::ModelTool => self.target.is_some_and(|name| is_name_for(name, tool)),
-            _ => self.target == Some(tool),
+            _ => self.target == Some(tool) || self.for_tool == Some(tool),
         }
     }
 
@@ -176,6 +202,8 @@ impl<'a> CallSummary<'a> {
             is_rough: false,
             request: None,
             response: ending.content.as_deref(),
+            logs: None,
+            for_tool: None,
         }
     }
 
@@ -192,6 +220,7 @@ impl<'a> CallSummary<'a> {
         Self {
             target: request.target().or(request.uri.as_deref()),
             session: request.session.as_deref(),
+            logs: Some(&operation.inside.logs),
             request: opening.content.as_deref(),
             ..Self::new(kind, verb, &opening.position, opening.time, &operation.ending)
         }

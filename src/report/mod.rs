@@ -3,6 +3,7 @@
 //! The JSON form is public: add fields, but never rename one.
 
 mod agents;
+mod apis;
 pub mod call;
 pub mod findings;
 mod maps;
@@ -23,6 +24,7 @@ use toolspan_core::event::{Event, Problem};
 use toolspan_core::join::is_name_for;
 
 use self::agents::{AgentRunRow, Agents};
+use self::apis::ApiTally;
 use self::call::CallSummary;
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
@@ -70,6 +72,17 @@ impl Tally {
                     server.withdraw_all_but(&listing.tools);
                 }
                 server.list(&listing.tools)
+            }
+            Event::Api(call) => {
+                let add = |apis: &mut ApiTally| {
+                    apis.add_call(&call.target.host, call.method().is_some(), &call.ending)
+                };
+                entry(&mut self.servers, name)
+                    .add_to_apis(call.activity.callers.tool.as_deref(), add);
+            }
+            Event::Model(call) if let Some(callers) = &call.opening.callers => {
+                entry(&mut self.servers, name)
+                    .add_to_apis(callers.tool.as_deref(), |apis| apis.add_model_call(call));
             }
             Event::Finding(finding) => {
                 if let Problem::Gap { bytes } = finding.problem {

@@ -8,6 +8,7 @@ use toolspan_core::event::{Handshake, Operation};
 use toolspan_core::record::message::{ListedTool, Peer};
 use toolspan_core::text::near_names;
 
+use super::apis::{ApiTally, HostRow, ModelUseRow};
 use super::maps::tool_entry;
 use super::tools::{ToolRow, ToolTally};
 
@@ -18,6 +19,7 @@ pub struct ServerTally {
     latest: Arc<Handshake>,
     /// All the handshakes so far, merged.
     handshake: Handshake,
+    apis: ApiTally,
     uncounted_results: u64,
     pub unobserved_bytes: u64,
 }
@@ -32,6 +34,9 @@ pub struct ServerRow {
     pub uncalled_tokens: u64,
     pub uncounted_results: u64,
     pub unobserved_bytes: u64,
+    /// This is absent without `--api-calls`, and empty if no API call was seen.
+    pub api_hosts: Option<Vec<HostRow>>,
+    pub model_calls: Option<ModelUseRow>,
     pub protocol: Option<String>,
     pub client_info: Option<Box<Peer>>,
     pub server_info: Option<Box<Peer>>,
@@ -52,10 +57,21 @@ impl ServerTally {
             self.latest = operation.handshake.clone();
             self.merge_handshake(&operation.handshake);
         }
+        if let Some(split) = &operation.inside.time {
+            self.add_to_apis(operation.request().tool.as_deref(), |apis| apis.add_split(split));
+        }
         if let Some(name) = &operation.request().tool {
             self.uncounted_results +=
                 u64::from(operation.response().is_some_and(|response| response.cut));
             tool_entry(&mut self.tools, name).add(operation);
+        }
+    }
+
+    /// Applies `add` to the server's totals, and to the tool's if it is known.
+    pub fn add_to_apis(&mut self, tool: Option<&str>, add: impl Fn(&mut ApiTally)) {
+        add(&mut self.apis);
+        if let Some(tool) = tool {
+            add(&mut tool_entry(&mut self.tools, tool).apis);
         }
     }
 
@@ -100,6 +116,8 @@ impl ServerTally {
                 .fold(0, u64::saturating_add),
             uncounted_results: self.uncounted_results,
             unobserved_bytes: self.unobserved_bytes,
+            api_hosts: self.apis.is_watched().then(|| self.apis.host_rows()),
+            model_calls: self.apis.model_row(),
             protocol,
             client_info: client,
             server_info,

@@ -9,6 +9,7 @@ use toolspan_core::join::is_name_for;
 use toolspan_core::tokens::{Method, Tokens};
 
 use super::agents::ContextCost;
+use super::apis::{ApiTally, ModelUseRow, TimeRow};
 
 #[derive(Default)]
 pub struct ToolTally {
@@ -19,6 +20,7 @@ pub struct ToolTally {
     results: Tokens,
     counted_results: u64,
     pub definition: Option<Tokens>,
+    pub apis: ApiTally,
     /// Whether any of its calls was joined to a model's tool call.
     is_joined: bool,
 }
@@ -40,6 +42,8 @@ pub struct ToolRow {
     pub definition_tokens: Option<u64>,
     /// The least precise of the methods that counted the tokens above.
     pub token_method: Method,
+    pub time: Option<TimeRow>,
+    pub model_calls: Option<ModelUseRow>,
     #[serde(flatten)]
     pub context_cost: ContextCost,
     #[serde(skip)]
@@ -97,6 +101,8 @@ impl ToolTally {
             definition_tokens: self.definition.map(|tokens| tokens.count),
             token_method: (self.arguments + self.results + self.definition.unwrap_or_default())
                 .method,
+            time: self.apis.time_row(),
+            model_calls: self.apis.model_row(),
             context_cost: ContextCost::default(),
             is_joined: self.is_joined,
         }

@@ -1,4 +1,4 @@
-//! Serves model taps and the HTTPS proxy on free loopback ports, from a thread of their own, while a host
+//! Serves model taps and the HTTPS proxy on free loopback ports, from a thread of their own, while a child
 //! runs.
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -25,12 +25,12 @@ use super::protocols::ModelApi;
 /// This is longer than hosts keep an idle connection, so a tap never closes one just as it is
 /// reused.
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
-/// After the host exits, its exchanges get this long to end by themselves.
+/// After the child exits, its exchanges get this long to end by themselves.
 const CLOSE_LIMIT: Duration = Duration::from_millis(200);
 
 /// The ports are open at once, but nothing is answered before [`Self::start`].
 pub struct Listeners {
-    /// The traffic of the agent's own observer.
+    /// The traffic of the process's main observer.
     pub traffic: Arc<Traffic>,
     /// The tasks that get [`CLOSE_LIMIT`] to end.
     pub serving: TaskTracker,

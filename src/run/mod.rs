@@ -1,6 +1,7 @@
 //! Wires the crates together into a running process. No other folder starts a proxy or an observer.
 
 pub mod agent;
+pub mod api_router;
 pub mod endpoint;
 pub mod listeners;
 pub mod notices;

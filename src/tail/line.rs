@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use toolspan_core::event::log::CallLogs;
 use toolspan_core::event::{Finding, Outcome};
 use toolspan_core::text::{clip, duration, grouped, printable};
 
@@ -19,6 +20,7 @@ const NARROW_FIXED_WIDTH: usize = 54;
 const NAMES_WIDTH: RangeInclusive<usize> = 20..=50;
 const MAX_REASON_BYTES: usize = 200;
 const MAX_BODY_BYTES: usize = 2 << 10;
+const MAX_LOG_ENTRIES: usize = 20;
 
 const DIM: Style = Style::new().dimmed();
 const GOOD: Style = AnsiColor::Green.on_default();
@@ -64,10 +66,12 @@ impl Lines {
             outcome if outcome.is_failure() => BAD,
             _ => WARNING,
         };
-        let reason =
-            call.reason.map(|reason| format!("  {}", printable(&clip(reason, MAX_REASON_BYTES))));
+        let reasons = call.reason.into_iter().chain(call.logged_error());
+        let reasons: String = reasons
+            .map(|reason| format!("  {}", printable(&clip(reason, MAX_REASON_BYTES))))
+            .collect();
         self.call(server, call, call.end, (call.outcome.name(), style))
-            + &reason.unwrap_or_default()
+            + &reasons
             + &self.bodies(call)
     }
 
@@ -84,7 +88,33 @@ impl Lines {
         let line = |(arrow, body): (&str, Option<&str>)| {
             Some(format!("\n  {DIM}{arrow}{DIM:#} {}", printable(&clip(body?, limit))))
         };
-        bodies.filter_map(line).collect()
+        bodies.filter_map(line).chain(call.logs.map(|logs| self.logs(logs))).collect()
+    }
+
+    /// Entries are left out whole, so that no stack trace is cut.
+    fn logs(&self, logs: &CallLogs) -> String {
+        let hidden = if self.verbosity == 1 {
+            logs.entries.len().saturating_sub(MAX_LOG_ENTRIES)
+        } else {
+            0
+        };
+        let mut text = match logs.dropped + hidden as u64 {
+            0 => String::new(),
+            count => format!("\n  {DIM}│ earlier log entries not shown: {}{DIM:#}", grouped(count)),
+        };
+        for log in &logs.entries[hidden..] {
+            let marks = log
+                .level
+                .as_deref()
+                .into_iter()
+                .chain(log.is_shared.then_some("maybe another call's"));
+            let mut marks: String = marks.map(|mark| format!(" [{}]", printable(mark))).collect();
+            for line in anstream::adapter::strip_str(&log.text).to_string().trim_end().lines() {
+                let line = printable(&line.replace('\t', "    "));
+                text += &format!("\n  {DIM}│{}{DIM:#} {line}", std::mem::take(&mut marks));
+            }
+        }
+        text
     }
 
     pub fn finding(&self, server: &str, finding: &Finding) -> String {

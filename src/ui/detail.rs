@@ -11,13 +11,14 @@ use crate::report::call::CallSummary;
 
 /// These attributes are not listed, because the page shows them elsewhere or because they would be
 /// wrong for a pending span.
-const NOT_LISTED: [&str; 7] = [
+const NOT_LISTED: [&str; 8] = [
     names::TOOL_ARGUMENTS,
     names::TOOL_RESULT,
     names::PROMPT_VARIABLES,
     names::INPUT_MESSAGES,
     names::OUTPUT_MESSAGES,
     names::STDERR,
+    names::LOGS,
     names::OUTCOME,
 ];
 
@@ -28,6 +29,9 @@ pub struct Detail<'a> {
     response: Option<&'a str>,
     progress: Vec<ProgressUpdate<'a>>,
     progress_dropped: u32,
+    logged_error: Option<&'a str>,
+    logs: Vec<LogEntry<'a>>,
+    logs_dropped: u64,
     attributes: Vec<(String, String)>,
 }
 
@@ -37,6 +41,15 @@ struct ProgressUpdate<'a> {
     after: f64,
     #[serde(flatten)]
     progress: &'a Progress,
+}
+
+#[derive(Serialize)]
+struct LogEntry<'a> {
+    /// Milliseconds since the call began.
+    after: f64,
+    level: Option<&'a str>,
+    text: String,
+    shared: bool,
 }
 
 impl<'a> Detail<'a> {
@@ -57,6 +70,16 @@ impl<'a> Detail<'a> {
                 })
                 .collect(),
             progress_dropped: opening.map_or(0, |opening| opening.progress_dropped),
+            logged_error: call.logged_error(),
+            logs: (call.logs.into_iter().flat_map(|logs| &logs.entries))
+                .map(|log| LogEntry {
+                    after: call.seconds_until(log.time) * 1e3,
+                    level: log.level.as_deref(),
+                    text: anstream::adapter::strip_str(log.text.trim_end()).to_string(),
+                    shared: log.is_shared,
+                })
+                .collect(),
+            logs_dropped: call.logs.map_or(0, |logs| logs.dropped),
             attributes: attributes
                 .filter(|pair| !NOT_LISTED.contains(&pair.key.as_str()))
                 .map(|pair| (pair.key.to_string(), pair.value.to_string()))

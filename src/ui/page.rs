@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = files![
     "charts.css",
     "agents.js",
     "api.js",
+    "apis.js",
     "body.js",
     "calls.js",
     "chart.js",

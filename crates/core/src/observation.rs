@@ -19,6 +19,10 @@ pub enum Observation<'a> {
     /// An HTTP exchange began. Its head names the channel of its two bodies.
     Request(ExchangeId, Box<RequestHead>),
     Response(ExchangeId, ResponseHead),
+    /// This many bytes of a server's own API call were forwarded. Those are never copied.
+    Passed(ExchangeId, Direction, u64),
+    /// The server closed its side of a connection to an API.
+    HungUp(ExchangeId),
     /// The exchange is over. The text is the error that ended it, if one did.
     Closed(ExchangeId, CloseReason, Option<String>),
     /// toolspan refused a request for this reason, and forwarded none of it.

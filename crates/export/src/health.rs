@@ -21,6 +21,10 @@ pub struct Health {
     pub dropped: Count,
     /// The spans of earlier processes that retention deleted before they were sent.
     pub expired: Count,
+    /// The log records that this process has made for export, and those that the collector has accepted.
+    pub logs_made: Count,
+    pub logs_exported: Count,
+    pub logs_dropped: Count,
     /// The message of the last reported failure to export spans.
     pub last_failure: Mutex<Option<String>>,
 }
@@ -49,12 +53,12 @@ impl Health {
 
     /// Registers the counters as metrics.
     pub fn publish(self: &Arc<Self>, meter: &Meter) {
-        let counter = |(name, description): metric::Spec, read: fn(&Self) -> u64| {
+        let counter = |(name, description): metric::Spec,
+                       unit: &'static str,
+                       read: fn(&Self) -> u64| {
             let health = self.clone();
-            let counter = meter
-                .u64_observable_counter(name)
-                .with_description(description)
-                .with_unit("{span}");
+            let counter =
+                meter.u64_observable_counter(name).with_description(description).with_unit(unit);
             counter.with_callback(move |observer| observer.observe(read(&health), &[])).build();
         };
         let gauge =
@@ -64,8 +68,11 @@ impl Health {
                     meter.u64_observable_gauge(name).with_description(description).with_unit(unit);
                 gauge.with_callback(move |observer| observer.observe(read(&health), &[])).build();
             };
-        counter(metric::SPANS_EXPORTED, |health| health.exported.get());
-        counter(metric::SPANS_DROPPED, |health| health.dropped.get() + health.expired.get());
+        counter(metric::SPANS_EXPORTED, "{span}", |health| health.exported.get());
+        counter(metric::SPANS_DROPPED, "{span}", |health| {
+            health.dropped.get() + health.expired.get()
+        });
+        counter(metric::LOGS_DROPPED, "{record}", |health| health.logs_dropped.get());
         gauge(metric::SPANS_UNSENT, "{span}", Self::unsent);
         gauge(metric::CALLS_IN_FLIGHT, "{call}", |health| health.calls_in_flight.get());
     }

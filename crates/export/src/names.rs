@@ -28,6 +28,13 @@ pub const SERVER_PORT: &str = "server.port";
 pub const CLIENT_ADDRESS: &str = "client.address";
 pub const CLIENT_PORT: &str = "client.port";
 pub const HTTP_STATUS: &str = "http.response.status_code";
+pub const HTTP_METHOD: &str = "http.request.method";
+pub const HTTP_METHOD_ORIGINAL: &str = "http.request.method_original";
+pub const HTTP_REQUEST_SIZE: &str = "http.request.body.size";
+pub const HTTP_RESPONSE_SIZE: &str = "http.response.body.size";
+pub const URL_SCHEME: &str = "url.scheme";
+pub const URL_PATH: &str = "url.path";
+pub const URL_FULL: &str = "url.full";
 pub const COMMAND_ARGS: &str = "process.command_args";
 pub const EXIT_CODE: &str = "process.exit.code";
 
@@ -96,6 +103,15 @@ pub const SERVER_INFO: [&str; 3] =
 pub const EXIT_SIGNAL: &str = "toolspan.exit.signal";
 pub const STDERR: &str = "toolspan.stderr";
 
+pub const PARENT_UNKNOWN: &str = "toolspan.parent_unknown";
+pub const CONNECTION_REUSED: &str = "toolspan.connection.reused";
+pub const OWN_TIME: &str = "toolspan.time.own";
+pub const API_TIME: &str = "toolspan.time.api";
+pub const UNCLEAR_TIME: &str = "toolspan.time.unclear";
+pub const API_COST: &str = "toolspan.cost.api.usd";
+pub const LOGS: &str = "toolspan.logs";
+pub const LOG_SOURCE: &str = "toolspan.log.source";
+
 pub const JOIN: &str = "toolspan.join";
 pub const TURN: &str = "toolspan.turn";
 pub const AFTER_TOOLS: &str = "toolspan.after_tools";
@@ -125,6 +141,7 @@ pub const FINDING_ADVICE: &str = "toolspan.finding.advice";
 pub const FINDING_INFERRED: &str = "toolspan.finding.inferred";
 
 pub const TOKEN_KIND: &str = "toolspan.tokens.kind";
+pub const TIME_PART: &str = "toolspan.time.part";
 pub const DIRECTION: &str = "toolspan.direction";
 
 pub mod metric {
@@ -159,6 +176,14 @@ pub mod metric {
         "Spans that the collector rejected, or that could not be kept for it",
     );
     pub const SPANS_UNSENT: Spec = ("toolspan.spans.unsent", "Spans that wait for the collector");
+
+    pub const LOGS_DROPPED: Spec =
+        ("toolspan.logs.dropped", "Log records that did not reach the collector");
+
+    pub const API_REQUEST: Spec =
+        ("http.client.request.duration", "How long a server's own API request took");
+    pub const TOOL_TIME: Spec =
+        ("toolspan.tool.time", "The time of tool calls, divided between the server and its APIs");
 
     pub const INFERENCE: Spec = ("gen_ai.client.inference.duration", "How long a model call took");
     pub const FIRST_CHUNK: Spec =

@@ -25,7 +25,7 @@ fn traffic_is_intact_after_the_observer_has_died_of_a_panic() {
     let (mut replies, output) = UnixStream::pair().unwrap();
     let [input, output] = [input, output].map(|end| OwnedFd::from(end).into());
     let host = Host { input, output, errors: None };
-    let relay = Relay::start(&["cat".into()], host, &queue, None).unwrap();
+    let relay = Relay::start(&["cat".into()], &[], host, &queue, None).unwrap();
     // This is more than the queue holds when nobody empties it.
     let sent: Vec<u8> = (0..=250).collect::<Vec<u8>>().repeat(MAX_QUEUED_BYTES / 250);
     let mut received = Vec::new();

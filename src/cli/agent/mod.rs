@@ -2,12 +2,10 @@
 //! summary when the host exits.
 
 mod base_urls;
-mod bundles;
 mod command;
 mod epilogue;
 mod model_hosts;
 mod proxy;
-mod roots;
 mod survivors;
 mod via;
 

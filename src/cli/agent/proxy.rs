@@ -9,9 +9,8 @@ use toolspan_core::url::{is_https, parse_url};
 use toolspan_proxy::intercept::{self, Authority, Dialer, HostLog, HostPattern, HttpsProxy};
 use toolspan_proxy::net::proxy_settings::{ProxySettings, variables_for_host};
 
-use super::bundles::Bundles;
 use super::model_hosts::model_hosts;
-use super::roots::Roots;
+use crate::cli::trust::{Bundles, Roots};
 use crate::hosts::agent::{AgentHost, NamedUrl};
 use crate::run::agent::{AgentRouter, Callers, RemoteServers};
 use crate::run::listeners::Listeners;
@@ -87,14 +86,14 @@ impl ProxyPlan<'_> {
             roots: roots.of_host(self.host),
             router: Box::new(router),
             unrouted: listeners.traffic.clone(),
+            sees_all: false,
             log: log.clone(),
             connections: listeners.serving.clone(),
         })?)?;
 
         let of_proxy =
             variables_for_host(&url, &exempt).into_iter().map(|(name, it)| (name, it.into()));
-        let of_bundles = bundles.variables.iter().map(|(name, path)| ((*name).into(), path.into()));
-        let variables = of_proxy.chain(of_bundles).collect();
+        let variables = of_proxy.chain(bundles.variables.clone()).collect();
         Ok(RunningProxy { variables, opens, log, servers, out_of_reach, bundles })
     }
 

@@ -1,6 +1,7 @@
 //! Formats the report for a terminal.
 
 mod agents;
+mod apis;
 mod layout;
 
 use std::fmt;
@@ -31,6 +32,7 @@ impl fmt::Display for Report {
         let mut sections = Vec::from_iter(self.lookup.as_ref().map(lookup));
         if !called.is_empty() {
             sections.extend([calls(&called), tokens(&called)]);
+            sections.extend(apis::sections(&called));
         } else if self.agent_runs.is_empty() && self.pending.is_empty() {
             sections.push("No tool calls were found.".into());
         }
@@ -137,6 +139,8 @@ fn server(row: &ServerRow) -> String {
                 ),
             )
         }),
+        apis::hosts(row).map(|hosts| ("APIs", hosts)),
+        apis::model_use(row).map(|usage| ("models", usage)),
         (row.uncounted_results > 0).then(|| {
             (
                 "not counted",

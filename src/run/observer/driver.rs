@@ -247,6 +247,7 @@ impl Driver {
     fn flush(&mut self) {
         self.records.flush();
         self.events.send(&self.observer.take_events(), self.observer.calls_in_flight());
+        self.events.send_logs(self.observer.take_logs());
     }
 
     fn start_segment_if_due(&mut self, now: Timestamp) {

@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use toolspan_core::event::Event;
+use toolspan_core::event::log::ExportedLog;
 use toolspan_core::join::PublishedToolCalls;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
@@ -87,6 +88,12 @@ impl EventSinks {
         }
         if let Some(delivery) = &self.delivery {
             delivery.enqueue(events);
+        }
+    }
+
+    pub fn send_logs(&self, entries: Vec<ExportedLog>) {
+        if let Some(delivery) = &self.delivery {
+            delivery.enqueue_logs(entries);
         }
     }
 

@@ -1,6 +1,6 @@
 // The pane beside a view, which shows the details of the chosen call.
 
-/** @import { Call, Child, Row, Status, ProgressUpdate } from "./types.d.ts" */
+/** @import { Call, Child, LogEntry, Row, Status, ProgressUpdate } from "./types.d.ts" */
 
 import { getCall } from "./api.js";
 import { bodyBlocks } from "./body.js";
@@ -16,6 +16,7 @@ const TABS = {
   overview,
   request: (call) => body(call, "request"),
   response: (call) => body(call, "response"),
+  logs,
   progress,
 };
 
@@ -30,6 +31,7 @@ function overview({ call, trace, findings, detail }) {
     facts([
       ["Outcome", outcomeLabel(call.outcome)],
       ["Reason", call.outcome !== "pending" && detail?.reason],
+      ["It logged", detail?.logged_error],
       [isBilled || call.kind === "model_tool" ? "Agent" : "Server", call.server],
       ["Started", dayAndTime(call.start)],
       ["Time", call.outcome !== "pending" && duration(call.duration)],
@@ -49,6 +51,9 @@ function body({ call, detail }, side) {
   const text = detail[side];
   if (text !== null) return bodyBlocks(text);
   if (side === "response" && call.outcome === "pending") return [emptyState("No response yet")];
+  if (call.kind === "api" && (side === "response" || call.name.startsWith("connection "))) {
+    return [emptyState("toolspan never keeps the bodies of a server's API calls")];
+  }
   const hasNone =
     detail.request !== null ||
     call.kind === "agent" ||
@@ -82,6 +87,34 @@ function howToCapture(call) {
       `toolspan ${isAgents ? "agent " : ""}--tee ~/mcp.jsonl -- COMMAND\ntoolspan ui ~/mcp.jsonl`,
     ),
   );
+}
+
+/** @type {(call: Call) => Child[]} */
+function logs({ call, detail }) {
+  if (!detail) return [emptyState(GONE)];
+  if (detail.logs.length === 0) {
+    const isKept = detail.request !== null || call.kind !== "tool";
+    return [isKept ? emptyState("The server logged nothing for this call") : howToCapture(call)];
+  }
+  /** @type {(entry: LogEntry) => HTMLElement} */
+  const entry = ({ after, level, text, shared }) =>
+    h(
+      "div",
+      "log",
+      h(
+        "div",
+        "line dim",
+        `+${duration(after)}`,
+        h("span", "tag", level ?? "stderr"),
+        shared && h("span", "tag", "maybe another call's"),
+      ),
+      h("pre", {}, text),
+    );
+  const dropped = detail.logs_dropped;
+  return [
+    dropped > 0 && h("p", "dim", `Earlier entries not kept: ${grouped(dropped)}.`),
+    ...detail.logs.map(entry),
+  ];
 }
 
 /** @type {(call: Call) => Child[]} */
@@ -181,7 +214,8 @@ export class DetailPane {
       return;
     }
     const call = shown.call.id;
-    const updates = shown.detail?.progress.length;
+    /** @type {Record<string, number | undefined>} */
+    const counts = { progress: shown.detail?.progress.length, logs: shown.detail?.logs.length };
     const tabs = Object.keys(TABS).map((name) =>
       h(
         "button",
@@ -192,7 +226,7 @@ export class DetailPane {
           onclick: () => choose({ tab: name }),
         },
         name,
-        name === "progress" && Boolean(updates) && h("span", "count", String(updates)),
+        Boolean(counts[name]) && h("span", "count", String(counts[name])),
       ),
     );
     fill(

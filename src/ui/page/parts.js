@@ -12,6 +12,7 @@ const SERIOUS_KINDS = [
   "secret_in_result",
   "repeated_write",
   "auth_failed",
+  "rate_limited",
   "unanswered",
 ];
 

@@ -3,6 +3,7 @@
 /** @import { Column, Peer, Server, Tool, View } from "./types.d.ts" */
 
 import { getReport } from "./api.js";
+import { apiHosts, timeSection } from "./apis.js";
 import { changeDetector, fill, h, styled } from "./dom.js";
 import { counted, dollars, duration, grouped } from "./format.js";
 import { emptyState, facts } from "./parts.js";
@@ -102,6 +103,7 @@ function serverCard(server) {
         server.listed_tools > 0 &&
           `${counted(server.listed_tools, "tool")}, ${size}; a host may load them on demand`,
       ],
+      ["APIs", apiHosts(server)],
       ["Never called", server.uncalled_tools.length > 0 && uncalled],
     ]),
   );
@@ -110,6 +112,7 @@ function serverCard(server) {
 /** @returns {View} */
 export function toolsView() {
   const table = sortableTable(COLUMNS, "Results");
+  const time = timeSection();
   const servers = h("div");
   const none = emptyState(
     "No tool has been called",
@@ -118,7 +121,7 @@ export function toolsView() {
   const tools = h("section", {}, table.element, h("p", "dim", LEGEND));
   const hasChanged = changeDetector();
   return {
-    element: h("div", "page", none, tools, servers),
+    element: h("div", "page", none, tools, time.element, servers),
     async update() {
       const report = await getReport();
       if (!hasChanged([report.tools, report.servers])) return;
@@ -126,6 +129,7 @@ export function toolsView() {
       none.hidden = called.length > 0;
       tools.hidden = !none.hidden;
       table.show(called);
+      time.show(called);
       fill(
         servers,
         report.servers.length > 0 && h("h2", {}, "Servers"),

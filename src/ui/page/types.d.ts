@@ -26,7 +26,8 @@ export interface Row {
     | "agent"
     | "model"
     | "model_tool"
-    | "oauth";
+    | "oauth"
+    | "api";
   server: string;
   name: string;
   start: number;
@@ -52,6 +53,32 @@ export interface ProgressUpdate {
   text?: string;
 }
 
+export interface LogEntry {
+  after: number;
+  level: string | null;
+  text: string;
+  shared: boolean;
+}
+
+export interface ApiHost {
+  host: string;
+  seconds: number;
+  requests: number;
+  errors: number;
+}
+
+export interface TimeSplit {
+  own_seconds: number;
+  api_seconds: number;
+  unclear_seconds: number;
+  hosts: ApiHost[];
+}
+
+export interface ModelUse {
+  calls: number;
+  cost_usd: number | null;
+}
+
 export interface Call {
   call: Row;
   trace: string;
@@ -63,6 +90,9 @@ export interface Call {
     response: string | null;
     progress: ProgressUpdate[];
     progress_dropped: number;
+    logged_error: string | null;
+    logs: LogEntry[];
+    logs_dropped: number;
     attributes: [string, string][];
   } | null;
 }
@@ -99,6 +129,8 @@ export interface Tool extends ContextCost {
   result_share: number;
   definition_tokens: number | null;
   token_method: string;
+  time: TimeSplit | null;
+  model_calls: ModelUse | null;
 }
 
 export interface Peer {
@@ -113,6 +145,7 @@ export interface Server {
   definition_tokens: number;
   uncalled_tools: string[];
   uncalled_tokens: number;
+  api_hosts: ApiHost[] | null;
   protocol: string | null;
   client_info: Peer | null;
   server_info: Peer | null;

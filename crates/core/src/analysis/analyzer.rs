@@ -11,6 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::dispatch::Dispatcher;
+use crate::event::log::ExportedLog;
 use crate::event::{Event, Outcome};
 use crate::record::carry::Carry;
 use crate::record::header::Header;
@@ -67,6 +68,10 @@ impl Analyzer {
 
     pub fn take_events(&mut self) -> Vec<(EventOffset, Event)> {
         take(&mut self.events)
+    }
+
+    pub fn take_logs(&mut self) -> Vec<ExportedLog> {
+        take(&mut self.dispatcher.context.logs)
     }
 
     /// The spans that have begun and not ended. Their outcome is `unobserved`.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::event::log::ExportedLog;
 use crate::event::position::{SpanKey, SpanPosition};
 use crate::event::{Ending, Event, Finding, Opening, Problem, UnattachedFindings};
 use crate::record::header::Header;
@@ -21,13 +22,22 @@ pub struct Context {
     /// The time of that record.
     pub now: Timestamp,
     pub events: Vec<Event>,
+    /// Logs are not events, so that exporting them does not change any event's offset.
+    pub logs: Vec<ExportedLog>,
     /// The findings that wait for a span. It holds at most one for each problem.
     pub unattached: Vec<Finding>,
 }
 
 impl Context {
     pub fn new(header: Arc<Header>) -> Self {
-        Self { seq: 0, now: header.began, header, events: Vec::new(), unattached: Vec::new() }
+        Self {
+            seq: 0,
+            now: header.began,
+            header,
+            events: Vec::new(),
+            logs: Vec::new(),
+            unattached: Vec::new(),
+        }
     }
 
     pub fn after(&self, wait: SignedDuration) -> Timestamp {

@@ -13,7 +13,7 @@ use super::{oauth, refusal};
 use crate::event::{Ending, Event, Outcome, Party, Problem};
 use crate::record::carry::{Carry, ProcessState, State};
 use crate::record::header::{Header, Target};
-use crate::record::{Entry, Exit, Record, ResourceMismatch};
+use crate::record::{Body, Entry, Exit, Record, ResourceMismatch};
 
 pub struct Dispatcher {
     pub context: Context,
@@ -37,7 +37,11 @@ impl Dispatcher {
         let body = if cx.header.spans.capture_content { body.as_ref() } else { None };
         // A tee log has stderr records that the recording lacks, so they must not move the clock.
         if let Entry::Stderr = entry {
-            return server.handle_stderr(body);
+            if let Some(Body::Text(line)) = body {
+                server.handle_stderr(line);
+                mcp.handle_stderr(cx, time, line);
+            }
+            return;
         }
         cx.seq = seq;
         cx.now = time;
@@ -58,6 +62,10 @@ impl Dispatcher {
             Entry::Resume(resume) => mcp.handle_resume(&resume),
             Entry::SessionEnd(end) => mcp.handle_session_end(cx, end),
             Entry::PreviousState(previous) => mcp.handle_previous_state(previous),
+            Entry::ApiStart(_) | Entry::ApiProgress(_) => mcp.handle_api_record(cx, entry, body),
+            Entry::ModelRequest(_) | Entry::ModelResponse(_) if cx.header.spans.api_calls => {
+                mcp.handle_api_record(cx, entry, body);
+            }
             Entry::ModelRequest(request) => agents.handle_request(cx, request, body),
             Entry::ToolUse(tool) => agents.handle_tool_use(cx, tool, body),
             Entry::ModelResponse(response) => agents.handle_response(cx, *response, body),
@@ -91,7 +99,8 @@ impl Dispatcher {
     /// The earliest time at which a timer would produce an event, or a heartbeat is due.
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let heartbeat = self.mcp.next_heartbeat(self.context.now);
-        let deadlines = [heartbeat, self.mcp.next_deadline(), self.agents.next_deadline()];
+        let deadlines =
+            [heartbeat, self.mcp.next_deadline(&self.context), self.agents.next_deadline()];
         deadlines.into_iter().flatten().min().filter(|deadline| *deadline < Timestamp::MAX)
     }
 

@@ -1,8 +1,9 @@
-//! Says how a call ended when its HTTP exchange closed without an answer.
+//! Says how a call ended from the way that its HTTP exchange closed.
 
 use jiff::Timestamp;
 
 use crate::event::{Cause, Ending, Outcome, Party};
+use crate::record::model::{ModelError, ModelResponse};
 use crate::record::{CloseReason, ExchangeEnd};
 
 /// `closing_cancels` says whether, in the call's protocol, a client cancels by closing the stream.
@@ -28,7 +29,7 @@ pub fn ending_of(end: &ExchangeEnd, closing_cancels: bool, now: Timestamp) -> En
         (ClientLeft, _) => (Unanswered, Client, "the client hung up"),
         (Drained, _) => (Unanswered, Proxy, "toolspan was stopped"),
         (Complete, _) => (Unanswered, Server, "the response held no answer"),
-        (Unknown, _) => (Unobserved, Proxy, "only a newer toolspan can read how it ended"),
+        (Opened | Unknown, _) => (Unobserved, Proxy, "only a newer toolspan can read how it ended"),
     };
     let text = match &end.detail {
         Some(detail) => format!("{text}: {detail}"),
@@ -36,4 +37,29 @@ pub fn ending_of(end: &ExchangeEnd, closing_cancels: bool, now: Timestamp) -> En
     };
     let cause = Cause { text, name, by: Some(by), status: end.status };
     Ending { cause: Some(cause), ..Ending::new(now, outcome) }
+}
+
+pub fn ending_of_response(response: &ModelResponse, now: Timestamp) -> Ending {
+    let ModelResponse { exchange, status, broke_off, unobserved, .. } = *response;
+    let is_refusal = status.is_some_and(|status| status >= 300);
+    let ModelError { kind, text, .. } = response.error.clone().unwrap_or_default();
+    let mut ending = match broke_off {
+        Some(CloseReason::Complete) if unobserved && !is_refusal => {
+            Ending::unobserved(now, "toolspan missed some traffic")
+        }
+        None | Some(CloseReason::Complete) if response.error.is_some() && !is_refusal => {
+            let text = text.unwrap_or_else(|| "the provider reported an error".into());
+            Ending::because(now, Outcome::Error, text, Some(Party::Server))
+        }
+        None => Ending::new(now, Outcome::Ok),
+        Some(how) => {
+            let end = ExchangeEnd { exchange, how, status, detail: text, resumable: false };
+            ending_of(&end, true, now)
+        }
+    };
+    if let Some(cause) = &mut ending.cause {
+        cause.name = kind.or(cause.name.take());
+        cause.status = status;
+    }
+    ending
 }

@@ -5,6 +5,7 @@
 //!
 //! [`Analyzer`] analyses one recording, and [`Replay`] several whose records are mixed. Inside,
 //! `dispatch` hands each record to the part that owns the state for it: `mcp`, `agents` or `server`.
+//! `mcp` has `inside` follow what a server does during its calls.
 
 mod agents;
 mod analyzer;
@@ -13,6 +14,7 @@ mod context;
 mod dispatch;
 mod exchange_end;
 mod expiring;
+mod inside;
 mod mcp;
 mod oauth;
 mod refusal;

@@ -5,14 +5,15 @@ use std::mem::take;
 use super::context::Context;
 use crate::event::position::{SpanKey, SpanPosition};
 use crate::event::{Event, Problem, ServerFailure};
+use crate::record::Exit;
 use crate::record::message::{Message, Side};
-use crate::record::{Body, Exit};
+use crate::stack_trace::last_words;
 use crate::text::clip;
 use crate::wire::traceparent::TraceContext;
 
 /// How much of the end of stderr is kept.
-const MAX_STDERR_BYTES: usize = 4 << 10;
-/// How much of its last line a finding quotes.
+const MAX_STDERR_BYTES: usize = 16 << 10;
+/// How much of its error a finding quotes.
 const MAX_QUOTED_BYTES: usize = 200;
 
 #[derive(Default)]
@@ -27,12 +28,10 @@ impl ServerProcess {
         self.has_answered |= message.from == Side::Server && message.kind.is_response();
     }
 
-    pub fn handle_stderr(&mut self, line: Option<&Body>) {
-        if let Some(Body::Text(line)) = line {
-            self.stderr.extend([line.as_str(), "\n"]);
-            let excess = self.stderr.len().saturating_sub(MAX_STDERR_BYTES);
-            self.stderr.drain(..self.stderr.ceil_char_boundary(excess));
-        }
+    pub fn handle_stderr(&mut self, line: &str) {
+        self.stderr.extend([line, "\n"]);
+        let excess = self.stderr.len().saturating_sub(MAX_STDERR_BYTES);
+        self.stderr.drain(..self.stderr.ceil_char_boundary(excess));
     }
 
     /// Whether the exit is a failure. Even an exit with code 0 is one, if the server answered
@@ -47,7 +46,7 @@ impl ServerProcess {
         if let Some(session) = session {
             position.move_under_session(session, false);
         }
-        let problem = if exit.error.is_some() { Problem::CouldNotStart } else { Problem::Died };
+        let mut problem = if exit.error.is_some() { Problem::CouldNotStart } else { Problem::Died };
         let mut failure = ServerFailure {
             time: cx.now,
             findings: cx.take_unattached(&position),
@@ -57,9 +56,9 @@ impl ServerProcess {
             stderr: Some(take(&mut self.stderr)).filter(|text| !text.is_empty()),
         };
         let mut evidence = failure.describe();
-        if let Some(line) = failure.stderr.as_ref().and_then(|text| text.trim_end().lines().last())
-        {
-            evidence += &format!("; its stderr ends: {}", clip(line, MAX_QUOTED_BYTES));
+        if let Some(line) = failure.stderr.as_deref().and_then(last_words) {
+            evidence += &format!("; its stderr says: {}", clip(line, MAX_QUOTED_BYTES));
+            problem = Problem::Crashed;
         }
         failure.findings.push(cx.report_on_span(&failure.position, None, problem, evidence));
         cx.emit(Event::ServerFailed(Box::new(failure)));

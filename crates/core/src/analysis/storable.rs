@@ -6,10 +6,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::event::agent::{Carried, ModelOpening, PromptContent, RunStart, ToolOpening, Totals};
+use crate::event::api::{Activity, ApiRefusal, Callers, TimeSplit};
+use crate::event::log::{CallLogs, Log};
 use crate::event::position::SpanPosition;
-use crate::event::{Cause, Ending, Finding, Handshake, Opening, Outcome, Party, Problem};
+use crate::event::{
+    Cause, Ending, Finding, Handshake, Inside, Opening, Operation, OperationKind, Outcome, Party,
+    Problem,
+};
 use crate::ids::{Digest, ModelCallId, SpanId};
-use crate::record::carry;
+use crate::record::api::ApiStart;
 use crate::record::message::{ListedTool, Message, Peer, Progress};
 use crate::record::model::{ModelRequest, ToolUse};
 use crate::tokens::Tokens;
@@ -41,18 +46,18 @@ macro_rules! mirrored {
         }
     };
     (enum $name:ident { $($variant:ident $({ $field:ident })?),* $(,)? }) => {
-        impl Storable for $name {
-            type Stored = carry::$name;
+        impl $crate::analysis::storable::Storable for $name {
+            type Stored = $crate::record::carry::$name;
 
             fn store(&self) -> Self::Stored {
                 match *self {
-                    $(Self::$variant $({ $field })? => carry::$name::$variant $({ $field })?),*
+                    $(Self::$variant $({ $field })? => Self::Stored::$variant $({ $field })?),*
                 }
             }
 
             fn restore(stored: &Self::Stored) -> Self {
                 match *stored {
-                    $(carry::$name::$variant $({ $field })? => Self::$variant $({ $field })?),*
+                    $(Self::Stored::$variant $({ $field })? => Self::$variant $({ $field })?),*
                 }
             }
         }
@@ -76,9 +81,25 @@ mirrored!(struct Totals {
     carried,
 });
 mirrored!(struct Carried { tokens, cost });
-mirrored!(struct ModelOpening { position, turn, request, after, content });
+mirrored!(struct ModelOpening { position, turn, request, after, content, callers });
 mirrored!(struct PromptContent { instructions, tools, messages });
 mirrored!(struct ToolOpening { time, position, turn, conversation, tool, content });
+mirrored!(struct Callers { spans, tool });
+mirrored!(struct Activity { began, position, callers, is_reused, sent, received, status });
+mirrored!(struct ApiRefusal { time, host, status, is_rate_limit, is_shared });
+mirrored!(struct TimeSplit { own, apis, unclear });
+mirrored!(struct CallLogs { entries, dropped });
+mirrored!(struct Log { time, level, text, is_shared });
+mirrored!(struct Inside { time, refusal, model_cost, logs });
+mirrored!(struct Operation { kind, opening, ending, handshake, inside });
+mirrored!(
+    enum OperationKind {
+        Request,
+        Notification,
+        Input,
+        Task,
+    }
+);
 mirrored!(
     enum Party {
         Client,
@@ -102,7 +123,7 @@ mirrored!(enum Problem {
     CouldNotStart, Died, Unreachable, SecretInResult, RepeatedWrite, Refused, ResourceMismatch,
     SignInFailed, RefreshFailed, BadCredential, Unanswered, ToolChanged, LargeResult { tokens },
     StrayOutput, NotJsonRpc, ReusedId, ResponseToNothing,
-    NotAllowed, SlowStart,
+    NotAllowed, SlowStart, Crashed, ApiRefused, RateLimited, ProbablyRateLimited,
     UnlistedTool, UndeclaredCapability, Gap { bytes },
 });
 
@@ -125,7 +146,7 @@ macro_rules! stored_as_is {
 
 stored_as_is!(bool, u16, u32, u64, usize, f64, String, Timestamp, BTreeSet<String>);
 stored_as_is!(Digest, ModelCallId, SpanId, TraceContext, Tokens, BilledUsage);
-stored_as_is!(Message, Peer, Progress, ListedTool, ModelRequest, ToolUse);
+stored_as_is!(Message, Peer, Progress, ListedTool, ModelRequest, ToolUse, ApiStart);
 
 impl<T: Storable> Storable for Option<T> {
     type Stored = Option<T::Stored>;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::api::Callers;
 use super::ending::Ending;
 use super::finding::Finding;
 use super::position::SpanPosition;
@@ -79,6 +80,8 @@ pub struct ModelOpening {
     /// The names of the tools whose results the request brought.
     pub after: Vec<String>,
     pub content: PromptContent,
+    /// This is set if a wrapped server made the call. It is then part of no agent run.
+    pub callers: Option<Callers>,
 }
 
 /// What a request adds to the conversation, if content is captured. Each field is JSON, in the form

@@ -33,6 +33,7 @@ pub enum FindingKind {
     SecretInResult,
     RepeatedWrite,
     AuthFailed,
+    RateLimited,
     Unanswered,
     ToolChanged,
     LargeResult,
@@ -48,6 +49,8 @@ pub enum FindingKind {
 pub enum Problem {
     CouldNotStart,
     Died,
+    /// The server died, and its stderr was captured.
+    Crashed,
     Unreachable,
     SecretInResult,
     RepeatedWrite,
@@ -57,6 +60,11 @@ pub enum Problem {
     RefreshFailed,
     /// This is inferred from the words of an error.
     BadCredential,
+    /// The server's own API answered 401.
+    ApiRefused,
+    RateLimited,
+    /// An API asked to slow down while several calls were in flight, and this one's error says the same.
+    ProbablyRateLimited,
     /// toolspan itself refused a request, because of its `Host` or its `Origin`.
     NotAllowed,
     Unanswered,
@@ -80,7 +88,9 @@ pub enum Problem {
 impl Problem {
     pub fn kind(self) -> FindingKind {
         match self {
-            Self::CouldNotStart | Self::Died | Self::Unreachable => FindingKind::ServerFailed,
+            Self::CouldNotStart | Self::Died | Self::Crashed | Self::Unreachable => {
+                FindingKind::ServerFailed
+            }
             Self::SecretInResult => FindingKind::SecretInResult,
             Self::RepeatedWrite => FindingKind::RepeatedWrite,
             Self::Refused
@@ -88,7 +98,9 @@ impl Problem {
             | Self::SignInFailed
             | Self::RefreshFailed
             | Self::NotAllowed
+            | Self::ApiRefused
             | Self::BadCredential => FindingKind::AuthFailed,
+            Self::RateLimited | Self::ProbablyRateLimited => FindingKind::RateLimited,
             Self::Unanswered | Self::SlowStart => FindingKind::Unanswered,
             Self::ToolChanged => FindingKind::ToolChanged,
             Self::LargeResult { .. } => FindingKind::LargeResult,
@@ -103,7 +115,7 @@ impl Problem {
     }
 
     pub fn is_inferred(self) -> bool {
-        self == Self::BadCredential
+        matches!(self, Self::BadCredential | Self::ProbablyRateLimited)
     }
 
     /// Ranks the findings of one problem, so that the worst can be shown.
@@ -118,8 +130,9 @@ impl Problem {
         match self {
             Self::CouldNotStart => "Give the command's full path, since hosts have a short PATH.",
             Self::Died => {
-                "Look in the server's stderr. It is in the host's log, and in the recording with --capture-content."
+                "Look for the server's stderr in the host's log. If it wrote any, --capture-content quotes it here."
             }
+            Self::Crashed => "Fix that error. The `server failed` span has the rest of the stderr.",
             Self::Unreachable => {
                 "Check that the server is running, and that --upstream is its URL."
             }
@@ -137,7 +150,10 @@ impl Problem {
                 "Sign in again. If it fails at the same step, check the client's registration with that server."
             }
             Self::RefreshFailed => "Sign in again, since the server no longer renews the token.",
-            Self::BadCredential => {
+            Self::RateLimited | Self::ProbablyRateLimited => {
+                "Make fewer calls at once, have the server wait and retry, or raise the API's quota."
+            }
+            Self::BadCredential | Self::ApiRefused => {
                 "Renew the credential that the server uses, and check that the host passes it on."
             }
             Self::Unanswered => {
@@ -175,11 +191,12 @@ impl Problem {
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::ServerFailed,
         Self::SecretInResult,
         Self::RepeatedWrite,
         Self::AuthFailed,
+        Self::RateLimited,
         Self::Unanswered,
         Self::ToolChanged,
         Self::LargeResult,
@@ -196,6 +213,7 @@ impl FindingKind {
             Self::SecretInResult => "secret_in_result",
             Self::RepeatedWrite => "repeated_write",
             Self::AuthFailed => "auth_failed",
+            Self::RateLimited => "rate_limited",
             Self::Unanswered => "unanswered",
             Self::ToolChanged => "tool_changed",
             Self::LargeResult => "large_result",

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::agent::{AgentRun, ModelCall, PendingToolCall, ToolCall};
+use super::api::ApiCall;
 use super::finding::{Finding, UnattachedFindings};
 use super::mcp::{Listing, Operation, ServerFailure, SessionSummary};
 use super::oauth::OAuthStep;
@@ -19,6 +20,7 @@ pub enum Event {
     Tool(Box<ToolCall>),
     PendingToolCall(Box<PendingToolCall>),
     OAuth(Box<OAuthStep>),
+    Api(Box<ApiCall>),
     Own(Box<OwnSpan>),
     Listing(Listing),
     Finding(Box<Finding>),
@@ -36,6 +38,7 @@ impl Event {
             Self::Model(call) => Some(call.ending.time),
             Self::Tool(call) => Some(call.ending.time),
             Self::OAuth(step) => Some(step.ending.time),
+            Self::Api(call) => Some(call.ending.time),
             Self::Own(span) => Some(span.ended),
             Self::Finding(finding) => Some(finding.time),
             Self::UnattachedFindings(unattached) => Some(unattached.time),
@@ -53,6 +56,7 @@ impl Event {
             Self::Model(call) => Some(&call.opening.position),
             Self::Tool(call) => Some(&call.opening.position),
             Self::OAuth(step) => Some(&step.position),
+            Self::Api(call) => Some(&call.activity.position),
             Self::UnattachedFindings(unattached) => Some(&unattached.position),
             Self::PendingToolCall(_) | Self::Own(_) | Self::Listing(_) | Self::Finding(_) => None,
         }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::api::{ApiRefusal, TimeSplit};
 use super::ending::Ending;
 use super::finding::Finding;
+use super::log::CallLogs;
 use super::position::SpanPosition;
 use crate::record::Exit;
 use crate::record::header::Header;
@@ -18,6 +20,18 @@ pub struct Operation {
     pub opening: Opening,
     pub ending: Ending,
     pub handshake: Arc<Handshake>,
+    pub inside: Inside,
+}
+
+/// What the server did while it worked on a call.
+#[derive(Clone, Debug, Default)]
+pub struct Inside {
+    /// This is known only under `--api-calls`.
+    pub time: Option<TimeSplit>,
+    pub refusal: Option<ApiRefusal>,
+    /// The list price of the model calls that the server made for this call and for no other.
+    pub model_cost: Option<f64>,
+    pub logs: CallLogs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +130,11 @@ impl Operation {
 
     pub fn is_tool_call(&self) -> bool {
         self.kind == OperationKind::Request && self.request().method() == "tools/call"
+    }
+
+    /// Whether the server does the client's work in this operation, and may call APIs and log for it.
+    pub fn is_work(&self) -> bool {
+        self.request().asks_for_work()
     }
 
     pub fn end(&self) -> Timestamp {

@@ -3,9 +3,11 @@
 //! Spans, metrics, the report, `tail` and the page are all made from events.
 
 pub mod agent;
+pub mod api;
 mod ending;
 mod finding;
 mod kinds;
+pub mod log;
 mod mcp;
 mod oauth;
 pub mod position;
@@ -14,6 +16,6 @@ pub use self::ending::{Cause, Ending, Outcome, Party};
 pub use self::finding::{Finding, FindingKind, Problem, UnattachedFindings};
 pub use self::kinds::Event;
 pub use self::mcp::{
-    Handshake, Listing, Opening, Operation, OperationKind, ServerFailure, SessionSummary,
+    Handshake, Inside, Listing, Opening, Operation, OperationKind, ServerFailure, SessionSummary,
 };
 pub use self::oauth::OAuthStep;

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::api_calls::ApiCalls;
 use super::describe::Describer;
 use super::http::Exchanges;
 use super::journal::{Journal, Output};
+use super::notice::Notice;
 use super::recorder::Recorder;
 use super::stdio::Stdio;
 use crate::event::Event;
 use crate::event::agent::PendingToolCall;
+use crate::event::log::ExportedLog;
 use crate::ids::{Key, RecordingId};
 use crate::observation::{Load, Observation, Stream};
 use crate::prices::Price;
@@ -19,6 +22,7 @@ use crate::record::{Entry, EventOffset, Exit, Gap, GapReason, PreviousState, Rec
 use crate::redact::Redactor;
 use crate::text::clip;
 use crate::tokens::Tokenizer;
+use crate::wire::heads::{Channel, RequestHead};
 
 /// How often the observer asks for a timeout while records wait for the tokenizer or for a join.
 const CHECK_INTERVAL: SignedDuration = SignedDuration::from_millis(10);
@@ -52,6 +56,9 @@ pub struct Config {
 pub struct Observer {
     stdio: Stdio,
     http: Exchanges,
+    api_calls: ApiCalls,
+    /// Whether the server's API calls are watched, and none has been seen.
+    awaits_api_call: bool,
     recorder: Recorder,
     journal: Journal,
     exit: Option<Exit>,
@@ -63,6 +70,8 @@ impl Observer {
         Self {
             stdio: Stdio::new(),
             http: Exchanges::new(header.spans.role, prices),
+            api_calls: ApiCalls::default(),
+            awaits_api_call: header.spans.api_calls,
             recorder: Recorder::new(describer, header.began),
             journal: Journal::new(recording, header),
             exit: None,
@@ -70,7 +79,7 @@ impl Observer {
     }
 
     pub fn handle(&mut self, time: Timestamp, observation: Observation, load: Load) {
-        let Self { stdio, http, recorder, .. } = self;
+        let Self { stdio, http, api_calls, recorder, .. } = self;
         recorder.now = time;
         recorder.load = load;
         match observation {
@@ -78,8 +87,25 @@ impl Observer {
                 if let Some(credential) = head.credential() {
                     recorder.learn_credential(credential);
                 }
-                http.begin(id, *head, recorder);
+                self.awaits_api_call = false;
+                match *head {
+                    RequestHead { channel: Channel::Api(head), .. } => {
+                        api_calls.begin(id, head, recorder)
+                    }
+                    head => http.begin(id, head, recorder),
+                }
             }
+            Observation::Response(id, head) if api_calls.has(id) => {
+                api_calls.respond(id, &head, recorder)
+            }
+            Observation::Passed(id, direction, bytes) => {
+                api_calls.count(id, direction, bytes, recorder)
+            }
+            Observation::HungUp(id) => api_calls.hang_up(id, recorder),
+            Observation::Closed(id, how, detail) if api_calls.has(id) => {
+                api_calls.close(id, how, detail, recorder)
+            }
+
             Observation::Response(id, head) => http.respond(id, head, recorder),
             Observation::Bytes(Stream::Body(id, direction), chunk) => {
                 http.read(id, direction, &chunk, recorder);
@@ -90,7 +116,12 @@ impl Observer {
             Observation::End(Stream::Body(id, direction)) => http.end(id, direction, recorder),
             Observation::Closed(id, how, detail) => http.close(id, how, detail, recorder),
 
-            Observation::Bytes(stream, chunk) => stdio.read(stream, &chunk, recorder),
+            Observation::Bytes(stream, chunk) => {
+                if stream != Stream::Stderr {
+                    api_calls.record_bursts(recorder);
+                }
+                stdio.read(stream, &chunk, recorder);
+            }
             Observation::Lost(stream, bytes) => stdio.lose(stream, bytes, recorder),
             Observation::End(stream) => stdio.end(stream, recorder),
 
@@ -106,6 +137,10 @@ impl Observer {
                 recorder.record(Entry::Span(*span));
             }
             Observation::Exit(exit) => {
+                api_calls.record_bursts(recorder);
+                if self.awaits_api_call && recorder.has_seen_tool_call {
+                    recorder.notices.give_once(Notice::NoApiCalls);
+                }
                 for stream in [Stream::Stdin, Stream::Stdout, Stream::Stderr] {
                     stdio.end(stream, recorder);
                 }
@@ -128,6 +163,7 @@ impl Observer {
 
     pub fn handle_timeout(&mut self, now: Timestamp) {
         self.recorder.now = now;
+        self.api_calls.record_old_bursts(&mut self.recorder);
         // A tap may have started or ended since this was last asked.
         self.journal.has_taps = None;
         if self.recorder.has_tokenizer() || self.journal.recounts.has_timed_out(now) {
@@ -185,6 +221,11 @@ impl Observer {
 
     pub fn take_events(&mut self) -> Vec<(EventOffset, Event)> {
         self.journal.analyzer.take_events()
+    }
+
+    /// The finished log entries, if the header asks for their export.
+    pub fn take_logs(&mut self) -> Vec<ExportedLog> {
+        self.journal.analyzer.take_logs()
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {

@@ -5,10 +5,11 @@
 //!                                              \-> analysis -> Event
 //! ```
 //!
-//! `stdio` and `http` cut streams into frames. The `recorder` takes the facts from each frame and masks
+//! `stdio` and `http` cut streams into frames, and `api_calls` counts a server's own traffic. The `recorder` takes the facts from each frame and masks
 //! its body. The `journal` numbers the results, hands them out as records, and analyses them.
 //! [`Observer`] describes how to drive it.
 
+mod api_calls;
 mod budget;
 mod describe;
 mod http;
@@ -23,4 +24,4 @@ mod tests;
 
 pub use self::journal::{Need, Output};
 pub use self::machine::{Config, Observer};
-pub use self::notice::Notice;
+pub use self::notice::{NO_API_CALLS, Notice};

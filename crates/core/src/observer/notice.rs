@@ -6,10 +6,15 @@ use std::mem::{Discriminant, discriminant};
 
 use crate::record::ResourceMismatch;
 
+pub const NO_API_CALLS: &str = "no API call was seen. Either the server made none, or its runtime ignores proxies, \
+    as Node 20 and aiohttp do.";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Overload,
     Redirects,
+    /// The server worked on tool calls under `--api-calls`, and never used the proxy.
+    NoApiCalls,
     ResourceMismatch(ResourceMismatch),
     MissingUsage {
         host: String,
@@ -51,6 +56,7 @@ impl fmt::Display for Notice {
                 "the server redirects calls, and each redirect is an error span; check the URL's \
                  trailing slash",
             ),
+            Self::NoApiCalls => f.write_str(NO_API_CALLS),
             Self::ResourceMismatch(ResourceMismatch { resource, dialled }) => write!(
                 f,
                 "OAuth will fail: the server's resource is at {resource}, but the client dialled \

@@ -44,6 +44,7 @@ pub struct Recorder {
     pub tokenizer: Option<Tokenizer>,
     pub drafts: VecDeque<Draft>,
     pub notices: Notices,
+    pub has_seen_tool_call: bool,
     describer: Describer,
     budget: Budget,
     propagated: VecDeque<PropagatedContext>,
@@ -64,6 +65,7 @@ impl Recorder {
             tokenizer: None,
             drafts: VecDeque::new(),
             notices: Notices::default(),
+            has_seen_tool_call: false,
             describer,
             budget: Budget::default(),
             propagated: VecDeque::new(),
@@ -81,6 +83,11 @@ impl Recorder {
         self.drafts.push_back(Draft { body, ..Draft::new(self.now, entry) });
     }
 
+    /// `text` must be masked already.
+    pub fn record_with_text(&mut self, entry: Entry, text: Option<String>) {
+        self.drafts.push_back(Draft { body: text.map(Body::Text), ..Draft::new(self.now, entry) });
+    }
+
     /// Records each MCP message in `frame`.
     pub fn record_frame(&mut self, source: &Source, frame: &Frame) -> MessageCounts {
         let (time, counter) = (self.now, self.counter());
@@ -90,6 +97,7 @@ impl Recorder {
             let Described { mut message, body, estimated_text } = described;
             counts.requests += i64::from(message.kind == MessageKind::Request);
             counts.responses += i64::from(message.kind.is_response());
+            self.has_seen_tool_call |= message.tool.is_some();
             message.propagated = self.take_propagated(&message);
             let entry = Entry::Message(message);
             self.drafts.push_back(Draft { time, entry, body, estimated_text });

@@ -13,6 +13,8 @@ pub enum CloseReason {
     Unreachable,
     /// toolspan was stopping, and ended the exchange itself.
     Drained,
+    /// A connection goes on, but its requests are read and recorded one by one.
+    Opened,
     #[serde(other)]
     Unknown,
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_with::skip_serializing_none;
 
+use super::api::{ApiProgress, ApiStart};
 use super::carry::Carry;
 use super::close::CloseReason;
 use super::defaults::is_default;
@@ -41,6 +42,8 @@ pub enum Entry {
     ModelRequest(Box<ModelRequest>),
     ToolUse(Box<ToolUse>),
     ModelResponse(Box<ModelResponse>),
+    ApiStart(Box<ApiStart>),
+    ApiProgress(Box<ApiProgress>),
     Stderr,
     Gap(Gap),
     ExchangeEnd(ExchangeEnd),
@@ -281,6 +284,8 @@ impl Record {
             "model_request" => Entry::ModelRequest(from_str(line)?),
             "tool_use" => Entry::ToolUse(from_str(line)?),
             "model_response" => Entry::ModelResponse(from_str(line)?),
+            "api_start" => Entry::ApiStart(from_str(line)?),
+            "api_progress" => Entry::ApiProgress(from_str(line)?),
             "stderr" => Entry::Stderr,
             "gap" => Entry::Gap(from_str(line)?),
             "exchange_end" => Entry::ExchangeEnd(from_str(line)?),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::defaults::is_default;
 use crate::ids::{Digest, Key, TraceId};
 
 pub const FORMAT: u32 = 1;
@@ -77,6 +78,15 @@ pub struct SpanOptions {
     /// A result of more tokens than this is a finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub large_result: Option<u64>,
+    /// Whether the server's own API calls were watched. Any model calls are then the server's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_calls: bool,
+    /// Whether the server's stderr was read, so that a call's span waits for late lines.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads_stderr: bool,
+    /// Whether logs are given out for export. Only a live process sets it.
+    #[serde(skip)]
+    pub exports_logs: bool,
     /// Whether captured content is the whole message. Only the commands that display recordings set it.
     #[serde(skip)]
     pub whole_bodies: bool,

@@ -130,6 +130,12 @@ impl Message {
         self.tool.as_deref().or(self.prompt.as_deref())
     }
 
+    /// Whether the client asks for more than a listing or a setting.
+    pub fn asks_for_work(&self) -> bool {
+        self.from == Side::Client
+            && matches!(self.method(), "tools/call" | "prompts/get" | "resources/read")
+    }
+
     pub fn is_about_tools(&self) -> bool {
         self.tool.is_some() || self.tools.is_some()
     }

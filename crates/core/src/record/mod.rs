@@ -10,6 +10,7 @@
 //! be read. So every enum here has a way to handle unknown values, usually a variant called
 //! `Unknown`.
 
+pub mod api;
 pub mod carry;
 mod close;
 mod defaults;

@@ -3,8 +3,9 @@
 //! Only these few facts are copied, so no other header can leak into a record.
 
 use http::header::WWW_AUTHENTICATE;
-use http::{HeaderValue, Method, StatusCode, request, response};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request, response};
 
+use super::api_head::{ApiHead, is_rate_limited};
 use super::headers::{BodyType, Media, trace_context};
 use super::mcp_head::{self, McpHead, SessionId};
 use super::model::{BedrockHead, ModelHead, Platform};
@@ -26,6 +27,8 @@ pub enum Channel {
     },
     /// A step of an OAuth sign-in.
     OAuth(OAuthHead),
+    /// A wrapped server's own request or connection. Its bodies are counted, but not read.
+    Api(ApiHead),
     /// Any other HTTP. Nothing of it is read.
     Http,
 }
@@ -42,6 +45,7 @@ pub struct ResponseHead {
     pub session: Option<Box<SessionId>>,
     /// Whether it is a 401 that asks for a bearer token.
     pub wants_token: bool,
+    pub is_rate_limited: bool,
     pub challenge: Option<Box<Challenge>>,
     pub bedrock: Option<Box<BedrockHead>>,
     /// The compression of the WebSocket that the response opens.
@@ -67,6 +71,7 @@ pub struct CopyPlan {
     new_session: bool,
     bedrock_headers: bool,
     upgraded_bytes: bool,
+    sizes: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,6 +85,11 @@ enum Wanted {
 impl RequestHead {
     pub fn new(head: &request::Parts, channel: Channel) -> Self {
         Self { channel, parent: trace_context(&head.headers), body: BodyType::of(&head.headers) }
+    }
+
+    pub fn of_connection(origin: &Uri) -> Self {
+        let channel = Channel::Api(ApiHead::of_connection(origin));
+        Self { channel, parent: None, body: BodyType::of(&HeaderMap::new()) }
     }
 
     pub fn credential(&self) -> Option<&str> {
@@ -113,6 +123,7 @@ impl RequestHead {
                 CopyPlan { response_body: Wanted::IfJsonOrEvents, ..nothing }
             }
             Channel::OAuth(_) => CopyPlan { response_body: Wanted::Always, ..nothing },
+            Channel::Api(_) => CopyPlan { sizes: true, ..nothing },
             Channel::Http => nothing,
         }
     }
@@ -126,6 +137,11 @@ impl CopyPlan {
     /// Whether all bytes after a `101 Switching Protocols` are copied, as the exchange's two bodies.
     pub fn wants_upgraded_bytes(self) -> bool {
         self.upgraded_bytes
+    }
+
+    /// Whether the bytes that are not copied are counted.
+    pub fn wants_sizes(self) -> bool {
+        self.sizes
     }
 
     pub fn wants_response_body(self, media: Media) -> bool {
@@ -147,6 +163,7 @@ impl ResponseHead {
             session: session.map(Box::new),
             wants_token: head.status == StatusCode::UNAUTHORIZED
                 && head.headers.get_all(WWW_AUTHENTICATE).iter().any(is_bearer),
+            is_rate_limited: is_rate_limited(head),
             challenge: metadata_url.zip(stand_in).map(|(metadata_url, dialled)| {
                 Box::new(Challenge { metadata_url, dialled: dialled.into() })
             }),

@@ -4,6 +4,7 @@
 //! Any input may be malformed or endless. So no parser here may panic, and every buffer has a
 //! limit.
 
+pub mod api_head;
 pub mod body;
 pub mod channels;
 pub mod encoding;

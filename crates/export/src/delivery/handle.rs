@@ -12,13 +12,15 @@ use log::warn;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use toolspan_core::event::Event;
+use toolspan_core::event::log::ExportedLog;
 use toolspan_core::record::EventOffset;
 use toolspan_core::text::counted;
 
+use super::logs::LogQueue;
 use super::outbox::Outbox;
 use super::retrying::{RetryPolicy, RetryingExporter};
 use super::settings::DeliverySettings;
-use super::{leftovers, live, metrics};
+use super::{leftovers, live, logs, metrics};
 use crate::otlp::NetworkTransport;
 use crate::otlp::batch::EncodedSpan;
 
@@ -40,6 +42,7 @@ pub struct Delivery {
 struct Shared {
     settings: DeliverySettings,
     outbox: Outbox,
+    logs: LogQueue,
     metrics_changed: Notify,
     /// This is cancelled when the process begins to exit.
     closing: CancellationToken,
@@ -52,6 +55,7 @@ impl Delivery {
         let shared = Arc::new(Shared {
             settings,
             outbox: Outbox::default(),
+            logs: LogQueue::default(),
             metrics_changed: Notify::new(),
             closing: CancellationToken::new(),
         });
@@ -84,6 +88,10 @@ impl Delivery {
             settings.health.made.add(spans.len() as u64);
             outbox.put(spans);
         }
+    }
+
+    pub fn enqueue_logs(&self, entries: Vec<ExportedLog>) {
+        self.shared.logs.put(entries, &self.shared.settings.health);
     }
 
     /// Says that no more events will come. The recording's `lock` is held until delivery has ended, so
@@ -125,13 +133,22 @@ impl Delivery {
         {
             warn!("retention deleted {} of earlier processes", counted(expired, "unsent span"));
         }
+        if let lost @ 1.. = health.logs_made.get().saturating_sub(health.logs_exported.get())
+            && let Some(collector) = &collectors.logs
+        {
+            warn!(
+                "dropped {} that did not reach {}",
+                counted(lost, "log record"),
+                collector.origin()
+            );
+        }
         drop(self.lock);
         receipt
     }
 }
 
-/// Sends this process's spans, other processes' leftovers, and the metrics, all side by side.
-async fn export(Shared { settings, outbox, metrics_changed, closing }: &Shared) {
+/// Sends this process's spans, other processes' leftovers, the metrics and the logs, all side by side.
+async fn export(Shared { settings, outbox, logs, metrics_changed, closing }: &Shared) {
     let live_ended = CancellationToken::new();
     let spans = async {
         let Some(collector) = settings.collectors.traces.clone() else {
@@ -158,5 +175,10 @@ async fn export(Shared { settings, outbox, metrics_changed, closing }: &Shared) 
             metrics::push(settings, transport, metrics_changed, closing, &live_ended).await;
         }
     };
-    tokio::join!(spans, metrics);
+    let logs = async {
+        if let Some(collector) = settings.collectors.logs.clone() {
+            logs::deliver(settings, NetworkTransport::new(collector), logs, closing).await;
+        }
+    };
+    tokio::join!(spans, metrics, logs);
 }

@@ -8,6 +8,7 @@ mod backlog;
 mod handle;
 mod leftovers;
 mod live;
+mod logs;
 mod metrics;
 mod outbox;
 mod retrying;

@@ -92,7 +92,9 @@ impl InferenceMetrics {
             }
         }
         if let Some(cost) = response.cost {
-            self.cost.add(cost.total, &model);
+            let caller = call.opening.callers.as_ref().and_then(|callers| callers.tool.as_ref());
+            let tool = caller.map(|tool| labels.tool(tool)).unwrap_or_default();
+            self.cost.add(cost.total, &[&model[..], &tool].concat());
         }
         if let Some(tokens @ 1..) = usage.reasoning {
             self.reasoning.add(tokens, &model);

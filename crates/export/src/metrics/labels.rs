@@ -8,11 +8,12 @@ use crate::names;
 use crate::spans::Attributes;
 
 /// How many distinct values each of these labels may have. Further values become `_OTHER`.
-const LIMITS: [(&str, usize); 8] = [
+const LIMITS: [(&str, usize); 9] = [
     (names::METHOD, 1000),
     (names::TOOL_NAME, 1000),
     (names::PROMPT_NAME, 1000),
     (names::PROTOCOL_VERSION, 16),
+    (names::SERVER_ADDRESS, 200),
     (names::RPC_STATUS, 64),
     (names::ERROR_TYPE, 64),
     (names::REQUEST_MODEL, 200),

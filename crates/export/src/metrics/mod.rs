@@ -1,5 +1,6 @@
 //! Turns events into metrics. Metrics count every event, whether or not the sampler keeps its span.
 
+mod api;
 mod inference;
 mod labels;
 pub mod meter;
@@ -15,6 +16,7 @@ use toolspan_core::record::header::{Header, Role};
 use toolspan_core::record::message::Side;
 use toolspan_core::tokens::Tokens;
 
+use self::api::ApiMetrics;
 use self::inference::InferenceMetrics;
 use self::labels::Labels;
 use crate::names::{self, metric};
@@ -28,6 +30,7 @@ pub struct Metrics {
     header: Arc<Header>,
     labels: Labels,
     inference: InferenceMetrics,
+    api: ApiMetrics,
     client_duration: Histogram<f64>,
     server_duration: Histogram<f64>,
     session_duration: Histogram<f64>,
@@ -57,6 +60,7 @@ impl Metrics {
         let metrics = Self {
             labels: Labels::default(),
             inference: InferenceMetrics::new(meter),
+            api: ApiMetrics::new(meter),
             client_duration: duration(metric::CLIENT_OPERATION),
             server_duration: duration(metric::SERVER_OPERATION),
             session_duration: duration(if header.spans.role == Role::Server {
@@ -95,6 +99,7 @@ impl Metrics {
             Event::Tool(call) => {
                 self.inference.record_tool_call(&self.header, call, &mut self.labels)
             }
+            Event::Api(call) => self.api.record_call(call, &mut self.labels),
             Event::PendingToolCall(_)
             | Event::OAuth(_)
             | Event::Own(_)
@@ -117,6 +122,9 @@ impl Metrics {
         operation::identify(&mut attributes, &self.header, operation);
         if operation.kind == OperationKind::Task && request.method() == "tools/call" {
             attributes.set(names::OPERATION, "execute_tool");
+        }
+        if let Some((tool, split)) = request.tool.as_ref().zip(operation.inside.time.as_ref()) {
+            self.api.record_split(tool, split, &mut self.labels);
         }
         let labels = self.labels.bounded(attributes);
         // A call that becomes a task counts once, with the task's outcome and duration.

@@ -9,6 +9,7 @@ mod error;
 mod grpc;
 mod http;
 mod json;
+pub mod logs;
 mod settings;
 mod signal;
 mod transport;

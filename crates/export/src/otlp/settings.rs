@@ -13,6 +13,7 @@ const USER_AGENT: &str = concat!("toolspan/", env!("CARGO_PKG_VERSION"));
 pub struct Collectors {
     pub traces: Option<Collector>,
     pub metrics: Option<MetricsExport>,
+    pub logs: Option<Collector>,
     /// How long a span waits for others to share its request.
     pub batch_delay: Duration,
     /// The most spans in one request.

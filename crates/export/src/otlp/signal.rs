@@ -1,5 +1,8 @@
-//! What differs between OTLP's signals, which for toolspan are traces and metrics.
+//! What differs between OTLP's signals: traces, metrics and logs.
 
+use opentelemetry_proto::tonic::collector::logs::v1::{
+    ExportLogsServiceRequest, ExportLogsServiceResponse,
+};
 use opentelemetry_proto::tonic::collector::metrics::v1::{
     ExportMetricsServiceRequest, ExportMetricsServiceResponse,
 };
@@ -21,7 +24,7 @@ pub trait Signal: prost::Message + Serialize + Clone + 'static {
 /// The collector's answer to a request that it accepted, in whole or in part.
 #[derive(Debug, Default)]
 pub struct Acknowledgement {
-    /// How many spans or data points the collector rejected. OTLP forbids sending them again.
+    /// How many spans, data points or log records the collector rejected. OTLP forbids sending them again.
     pub rejected: usize,
     /// The collector's reason for rejecting them.
     pub reason: String,
@@ -50,6 +53,20 @@ impl Signal for ExportMetricsServiceRequest {
         let partial = reply.partial_success.unwrap_or_default();
         Acknowledgement {
             rejected: partial.rejected_data_points.try_into().unwrap_or(0),
+            reason: partial.error_message,
+        }
+    }
+}
+
+impl Signal for ExportLogsServiceRequest {
+    type Reply = ExportLogsServiceResponse;
+    const GRPC_PATH: &str = "/opentelemetry.proto.collector.logs.v1.LogsService/Export";
+    const REJECTED_FIELD: [&str; 2] = ["rejectedLogRecords", "rejected_log_records"];
+
+    fn acknowledgement(reply: Self::Reply) -> Acknowledgement {
+        let partial = reply.partial_success.unwrap_or_default();
+        Acknowledgement {
+            rejected: partial.rejected_log_records.try_into().unwrap_or(0),
             reason: partial.error_message,
         }
     }

@@ -66,7 +66,10 @@ pub fn model_span(call: &ModelCall) -> SpanData {
     let mut attributes = identify_model_call(call);
     attributes.text(names::ERROR_TYPE, error_type(ending).as_deref());
     describe_request(&mut attributes, request);
-    attributes.count(names::TURN, Some(opening.turn));
+    match &opening.callers {
+        Some(callers) => attributes.flag(names::PARENT_UNKNOWN, callers.are_several()),
+        None => attributes.count(names::TURN, Some(opening.turn)),
+    }
     if !opening.after.is_empty() {
         attributes.list(names::AFTER_TOOLS, &opening.after);
     }

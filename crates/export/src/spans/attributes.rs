@@ -27,6 +27,11 @@ impl Attributes {
         );
     }
 
+    /// Adds the attribute only if it is true.
+    pub fn flag(&mut self, name: &'static str, is_set: bool) {
+        self.0.extend(is_set.then(|| KeyValue::new(name, true)));
+    }
+
     pub fn real(&mut self, name: &'static str, value: Option<f64>) {
         self.0.extend(value.map(|value| KeyValue::new(name, value)));
     }

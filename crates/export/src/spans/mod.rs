@@ -3,6 +3,7 @@
 //! The spans never pass through an SDK tracer, so the sampler and the span limits are applied here.
 
 pub(crate) mod agent;
+pub(crate) mod api;
 mod attributes;
 mod empty;
 mod oauth;
@@ -56,6 +57,7 @@ pub fn unsampled_span_of(header: &Header, event: &Event) -> Option<SpanData> {
         Event::Model(call) => agent::model_span(call),
         Event::Tool(call) => agent::tool_span(header, call),
         Event::OAuth(step) => oauth::span(step),
+        Event::Api(call) => api::span(call),
         Event::Own(span) => own_span(span),
         Event::UnattachedFindings(findings) => {
             empty_span("findings", &findings.position, findings.time, findings.time)

@@ -11,6 +11,7 @@ use toolspan_core::record::message::{ErrorClass, Side};
 use toolspan_core::time::system_time;
 use toolspan_core::tokens::Tokens;
 
+use super::api::describe_inside;
 use super::attributes::Attributes;
 use super::empty::empty_span;
 use crate::names;
@@ -24,6 +25,7 @@ pub fn span(header: &Header, operation: &Operation) -> SpanData {
     describe_message(&mut attributes, header, operation);
     describe_ending(&mut attributes, operation);
     count_tokens(&mut attributes, header, operation);
+    describe_inside(&mut attributes, operation);
     match operation.request().method() {
         "initialize" | "server/discover" => attributes.peers(&operation.handshake),
         "sampling/createMessage" => describe_sampling(&mut attributes, operation),

@@ -1,6 +1,7 @@
 //! Conversations in, spans out.
 
 mod agent_runs;
+mod api_calls;
 mod attribution;
 mod clouds;
 mod correlation;
@@ -9,6 +10,7 @@ mod hosts;
 mod http_exchanges;
 mod legal_http;
 mod legal_traffic;
+mod logs;
 mod model_calls;
 mod multi_step;
 mod observed;

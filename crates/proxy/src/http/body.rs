@@ -123,8 +123,10 @@ impl Body for CopiedBody {
         }
         match ready!(polled) {
             Some(Ok(frame)) => {
-                if let Some((copy, chunk)) = this.copy.as_mut().zip(frame.data_ref()) {
-                    copy.copy(chunk);
+                match (frame.data_ref(), &mut this.copy) {
+                    (Some(chunk), Some(copy)) => copy.copy(chunk),
+                    (Some(chunk), None) => this.exchange.passed(this.direction, chunk.len()),
+                    (None, _) => {}
                 }
                 if frame.is_trailers() {
                     this.end(CloseReason::Complete);

@@ -66,6 +66,7 @@ impl Traffic {
     pub fn begin(self: &Arc<Self>, head: RequestHead, request_bytes: u64) -> Arc<Exchange> {
         let id = ExchangeId(self.next_id.fetch_add(1, Relaxed));
         let is_observed = self.queue.has_room();
+        let reports_sizes = head.copy_plan().wants_sizes();
         self.open.fetch_add(1, Relaxed);
         if is_observed {
             self.unobserved.lock().take();
@@ -81,6 +82,7 @@ impl Traffic {
             id,
             traffic: self.clone(),
             is_observed,
+            reports_sizes: is_observed && reports_sizes,
             is_stream: AtomicBool::new(false),
             end: OnceLock::new(),
         })
@@ -91,6 +93,7 @@ pub struct Exchange {
     pub id: ExchangeId,
     pub traffic: Arc<Traffic>,
     is_observed: bool,
+    reports_sizes: bool,
     is_stream: AtomicBool,
     end: OnceLock<(CloseReason, Option<String>)>,
 }
@@ -98,6 +101,21 @@ pub struct Exchange {
 impl Exchange {
     pub fn copier(&self, direction: Direction) -> Option<StreamCopy> {
         self.is_observed.then(|| self.traffic.queue.stream(Stream::Body(self.id, direction)))
+    }
+
+    /// Notes bytes that are forwarded without a copy. Under overload they go uncounted.
+    pub fn passed(&self, direction: Direction, bytes: usize) {
+        if self.reports_sizes && self.traffic.queue.has_room() {
+            self.traffic.queue.send(Observation::Passed(self.id, direction, bytes as u64));
+        }
+    }
+
+    /// Notes that the client has closed its side of a connection. The other side may stay open.
+    pub fn client_hung_up(&self) {
+        self.ended(CloseReason::ClientLeft, None);
+        if self.is_observed {
+            self.traffic.queue.send(Observation::HungUp(self.id));
+        }
     }
 
     pub fn set_is_stream(&self, is_stream: bool) {

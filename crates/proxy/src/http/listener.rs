@@ -1,6 +1,5 @@
 //! Accepts HTTP/1.1 and HTTP/2 connections, with or without TLS, until it is told to drain.
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
@@ -36,6 +35,11 @@ const MAX_STREAMS_PER_CONNECTION: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 type Stream = Either<Box<TlsStream<TcpStream>>, TcpStream>;
+
+/// A response with this extension is not sent. Its connection is closed instead.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the connection was closed on purpose")]
+pub(crate) struct HangUp;
 
 pub struct Listener {
     socket: TcpListener,
@@ -158,7 +162,10 @@ where
     let service = service_fn(|request| {
         has_request.store(true, Relaxed);
         let response = (shared.answer)(request, client);
-        async { Ok::<_, Infallible>(response.await) }
+        async {
+            let response = response.await;
+            if response.extensions().get::<HangUp>().is_some() { Err(HangUp) } else { Ok(response) }
+        }
     });
     let mut connection =
         pin!(shared.http.serve_connection_with_upgrades(TokioIo::new(stream), service));

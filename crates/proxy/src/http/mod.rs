@@ -15,6 +15,7 @@ mod upgraded;
 mod upstream;
 
 pub(crate) use self::body::CopiedBody;
+pub(crate) use self::exchange::Exchange;
 pub use self::exchange::Traffic;
 pub(crate) use self::plain_text::own_response;
 pub use self::plain_text::plain_text;

@@ -11,7 +11,7 @@ use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use toolspan_core::url::port_of;
+use toolspan_core::url::{is_https, port_of};
 use tower_service::Service;
 
 use super::socket::Socket;
@@ -21,7 +21,11 @@ use crate::net::proxy_settings::ProxySettings;
 /// This is as long as the operating system itself would try. Most clients give up sooner.
 const DIAL_LIMIT: Duration = Duration::from_secs(130);
 
-pub struct Dialer(ProxySettings);
+pub struct Dialer {
+    settings: ProxySettings,
+    /// Whether toolspan has taken the place of the user's proxy for plain HTTP too.
+    replaces_http: bool,
+}
 
 /// The user's proxy answered a `CONNECT` with this status.
 #[derive(Debug, thiserror::Error)]
@@ -32,19 +36,26 @@ impl Dialer {
     /// Fails if the user's proxy is of a kind that cannot be chained. The error names no credentials.
     pub fn new(settings: ProxySettings) -> Result<Self> {
         if settings.https.is_some() || settings.all.is_some() {
-            let without_exemptions = ProxySettings { exempt: None, ..settings.clone() };
-            let proxy = without_exemptions.proxy_for(&Uri::from_static("https://example.com"));
-            let proxy = proxy.context("your proxy's URL cannot be read")?;
-            let url = proxy.uri();
-            ensure!(url.scheme_str() == Some("http"), "your proxy {url} is not an http:// proxy");
+            check_proxy(&settings, "https://example.com")?;
         }
-        Ok(Self(settings))
+        Ok(Self { settings, replaces_http: false })
     }
 
-    /// The client used its HTTPS proxy for this host, so the earlier HTTPS proxy is the next hop, whatever
-    /// the scheme.
+    /// Chains plain HTTP to the user's `HTTP_PROXY`, for a child that gets toolspan's in its place.
+    pub fn replacing_http(self) -> Result<Self> {
+        if self.settings.http.is_some() {
+            check_proxy(&self.settings, "http://example.com")?;
+        }
+        Ok(Self { replaces_http: true, ..self })
+    }
+
+    /// The proxy that the client would have used without toolspan. A `CONNECT` does not say which
+    /// scheme it is for, so its port has to.
     pub(super) fn proxy_for(&self, target: &Uri) -> Option<Intercept> {
-        self.0.proxy_for(&format!("https://{}:{}", target.host()?, port_of(target)).parse().ok()?)
+        let (host, port) = (target.host()?, port_of(target));
+        let is_plain = self.replaces_http && (!is_https(target) || port == 80);
+        let scheme = if is_plain { "http" } else { "https" };
+        self.settings.proxy_for(&format!("{scheme}://{host}:{port}").parse().ok()?)
     }
 
     /// `headers` are those of the client's `CONNECT`, without its credentials.
@@ -59,6 +70,15 @@ impl Dialer {
         let limited = timeout(DIAL_LIMIT, dialling).await;
         limited.with_context(|| format!("no connection within {DIAL_LIMIT:?}"))?
     }
+}
+
+fn check_proxy(settings: &ProxySettings, sample_url: &'static str) -> Result<()> {
+    let without_exemptions = ProxySettings { exempt: None, ..settings.clone() };
+    let proxy = without_exemptions.proxy_for(&Uri::from_static(sample_url));
+    let proxy = proxy.context("your proxy's URL cannot be read")?;
+    let url = proxy.uri();
+    ensure!(url.scheme_str() == Some("http"), "your proxy {url} is not an http:// proxy");
+    Ok(())
 }
 
 pub(super) async fn connect(target: &Uri) -> Result<TcpStream> {

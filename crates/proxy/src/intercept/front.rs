@@ -15,6 +15,7 @@ use log::warn;
 use rustls::pki_types::CertificateDer;
 use tokio_util::task::TaskTracker;
 use toolspan_core::ids::{Digest, Key};
+use toolspan_core::record::CloseReason;
 use toolspan_core::redact::proxy_credentials;
 use toolspan_core::url::is_https;
 use toolspan_core::wire::headers::text;
@@ -25,9 +26,10 @@ use super::host_log::{HostLog, Obstacle};
 use super::host_pattern::plain_host;
 use super::opening::{Connect, Opener};
 use super::relay::{HostConnection, Relay};
+use super::report::Report;
 use super::router::Router;
-use super::socket::{Socket, tunnel};
-use crate::http::listener::into_tcp;
+use super::socket::Socket;
+use crate::http::listener::{HangUp, into_tcp};
 use crate::http::{CopiedBody, Traffic, own_response};
 use crate::net::tls::client_config;
 
@@ -43,6 +45,8 @@ pub struct Settings {
     pub router: Box<dyn Router>,
     /// The traffic that requests with no route belong to.
     pub unrouted: Arc<Traffic>,
+    /// Whether every connection is reported to `unrouted`, and plain HTTP is routed too.
+    pub sees_all: bool,
     pub log: Arc<HostLog>,
     /// The connections to named hosts are added to this, so that a caller can wait for them.
     pub connections: TaskTracker,
@@ -51,18 +55,29 @@ pub struct Settings {
 pub struct HttpsProxy {
     credentials: String,
     opener: Opener,
+    sees_all: bool,
     connections: TaskTracker,
     first_wrong_secret: Once,
 }
 
 impl HttpsProxy {
     pub fn new(settings: Settings) -> Result<Self> {
-        let Settings { secret, authority, dialer, roots, router, unrouted, log, connections } =
-            settings;
+        let Settings {
+            secret,
+            authority,
+            dialer,
+            roots,
+            router,
+            unrouted,
+            sees_all,
+            log,
+            connections,
+        } = settings;
         let relay = Arc::new(Relay { router, unrouted });
         Ok(Self {
             credentials: proxy_credentials(secret),
             opener: Opener { authority, dialer, upstream_tls: client_config(roots)?, log, relay },
+            sees_all,
             connections,
             first_wrong_secret: Once::new(),
         })
@@ -87,18 +102,14 @@ impl HttpsProxy {
                 "this is an HTTPS proxy; send CONNECT HOST:PORT, or a request with a whole URL";
             return own_response(StatusCode::BAD_REQUEST, usage);
         };
-        let host = plain_host(origin.host().unwrap_or_default());
-        let reply = match *request.method() {
-            Method::CONNECT => self.clone().connect(request, origin, client).await,
-            _ => self.pass(request, &origin).await,
+        let report = match self.sees_all {
+            true => Report::begin(&self.opener.relay.unrouted, &origin),
+            false => Report::default(),
         };
-        reply.unwrap_or_else(|error| {
-            if self.opener.authority.covers(&host) {
-                self.opener.log.note(&host, Obstacle::Unreachable(format!("{error:#}")));
-            }
-            let status = error.downcast_ref().map_or(StatusCode::BAD_GATEWAY, |&Refusal(it)| it);
-            own_response(status, &format!("cannot reach {host}: {error:#}"))
-        })
+        match *request.method() {
+            Method::CONNECT => self.connect(request, origin, client, report).await,
+            _ => self.pass(request, &origin, client, report).await,
+        }
     }
 
     /// The target is dialled before the client gets its answer, so that it learns of a failure.
@@ -107,51 +118,90 @@ impl HttpsProxy {
         mut request: Request<Incoming>,
         origin: Uri,
         client: SocketAddr,
-    ) -> Result<Reply> {
+        report: Report,
+    ) -> Reply {
         let upgrade = hyper::upgrade::on(&mut request);
-        let connect = Connect { origin, headers: request.into_parts().0.headers, client };
-        let upstream = self.opener.dialer.dial(&connect.origin, &connect.headers).await?;
-        let client = async {
-            let (tcp, received) = into_tcp(upgrade.await.ok()?)?;
-            Some(Socket { tcp, received: received.into() })
+        let connect = Connect { origin, headers: request.into_parts().0.headers, client, report };
+        let upstream = match self.opener.dialer.dial(&connect.origin, &connect.headers).await {
+            Ok(upstream) => upstream,
+            Err(error) => return self.unreachable(&connect.origin, &error, &connect.report),
         };
-        if self.opener.authority.covers(&connect.host()) {
-            self.connections.clone().spawn(async move {
-                if let Some(client) = client.await {
-                    self.opener.serve(connect, client, upstream).await;
-                }
-            });
-        } else {
-            tokio::spawn(async {
-                if let Some(client) = client.await {
-                    tunnel(client, upstream).await;
-                }
-            });
-        }
-        Ok(Response::new(Either::Right(Full::default())))
+        let tracker =
+            self.opener.authority.covers(&connect.host()).then(|| self.connections.token());
+        tokio::spawn(async move {
+            if let Some((tcp, received)) = upgrade.await.ok().and_then(into_tcp) {
+                self.opener
+                    .serve(connect, Socket { tcp, received: received.into() }, upstream)
+                    .await;
+            }
+            drop(tracker);
+        });
+        Response::new(Either::Right(Full::default()))
     }
 
-    /// Passes on a request with a whole URL, unread. Some clients send even plain HTTP to their HTTPS proxy.
-    async fn pass(&self, mut request: Request<Incoming>, origin: &Uri) -> Result<Reply> {
-        let host = if let Some(proxy) = self.opener.dialer.proxy_for(origin) {
+    /// Passes on a request with a whole URL. Some clients send even HTTPS requests to a proxy in that form.
+    async fn pass(
+        &self,
+        mut request: Request<Incoming>,
+        origin: &Uri,
+        client: SocketAddr,
+        report: Report,
+    ) -> Reply {
+        let mut reply = match self.next_hop(&mut request, origin).await {
+            Err(error) => self.unreachable(origin, &error, &report),
+            Ok(host) => {
+                report.hand_over();
+                let relay = &self.opener.relay;
+                let sent = match self.sees_all {
+                    true => relay.forward(request, &host, origin, client).await,
+                    false => relay.pass(request, &host).await,
+                };
+                match sent {
+                    Ok(response) => return response.map(Either::Left),
+                    Err(error) => self.unreachable(origin, &error.into(), &Report::default()),
+                }
+            }
+        };
+        // A server would take a status for its API's answer. Without a proxy, it would have got none.
+        if self.sees_all {
+            reply.extensions_mut().insert(HangUp);
+        }
+        reply
+    }
+
+    /// Connects to the user's proxy or else to `origin`, and puts the request in the form that it expects.
+    async fn next_hop(
+        &self,
+        request: &mut Request<Incoming>,
+        origin: &Uri,
+    ) -> Result<HostConnection> {
+        if let Some(proxy) = self.opener.dialer.proxy_for(origin) {
             if let Some(credentials) = proxy.basic_auth() {
                 request.headers_mut().insert(header::PROXY_AUTHORIZATION, credentials.clone());
             }
-            HostConnection::new(connect(proxy.uri()).await?, false).await?
-        } else {
-            let path = request.uri().path_and_query().cloned();
-            *request.uri_mut() = path.unwrap_or(PathAndQuery::from_static("/")).into();
-            request.headers_mut().remove("proxy-connection");
-            let tcp = connect(origin).await?;
-            if is_https(origin) {
-                let name = plain_host(origin.host().unwrap_or_default());
-                let secured = self.opener.secure(tcp, &name, Vec::new(), Arc::default()).await?;
-                HostConnection::new(secured, false).await?
-            } else {
-                HostConnection::new(tcp, false).await?
-            }
-        };
-        Ok(self.opener.relay.pass(request, &host).await?.map(Either::Left))
+            return Ok(HostConnection::new(connect(proxy.uri()).await?, false).await?);
+        }
+        let path = request.uri().path_and_query().cloned();
+        *request.uri_mut() = path.unwrap_or(PathAndQuery::from_static("/")).into();
+        request.headers_mut().remove("proxy-connection");
+        let tcp = connect(origin).await?;
+        if !is_https(origin) {
+            return Ok(HostConnection::new(tcp, false).await?);
+        }
+        let name = plain_host(origin.host().unwrap_or_default());
+        let secured = self.opener.secure(tcp, &name, Vec::new(), Arc::default()).await?;
+        Ok(HostConnection::new(secured, false).await?)
+    }
+
+    fn unreachable(&self, origin: &Uri, error: &anyhow::Error, report: &Report) -> Reply {
+        let (host, reason) = (plain_host(origin.host().unwrap_or_default()), format!("{error:#}"));
+        if self.opener.authority.covers(&host) {
+            self.opener.log.note(&host, Obstacle::Unreachable(reason.clone()));
+        }
+        let status = error.downcast_ref().map_or(StatusCode::BAD_GATEWAY, |&Refusal(it)| it);
+        let reply = own_response(status, &format!("cannot reach {host}: {reason}"));
+        report.ended(CloseReason::Unreachable, Some(reason));
+        reply
     }
 
     /// Compares hashes, so that the time it takes says nothing of the secret.

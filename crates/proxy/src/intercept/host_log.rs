@@ -104,7 +104,7 @@ impl fmt::Display for Obstacle {
             Self::Handshake(error) => write!(
                 f,
                 "toolspan's TLS handshake with it failed ({error}), so the connection was tunnelled \
-                 unread. If it has a private CA, add that to the host's CA variable."
+                 unread. If it has a private CA, add that to the CA variable that your program reads."
             ),
             Self::Unreachable(error) => write!(f, "it could not be reached ({error})."),
         }

@@ -1,8 +1,10 @@
 //! Names the hosts whose connections may be opened.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use http::Uri;
 use rustls::pki_types::{DnsName, ServerName};
 use toolspan_core::url::bare_host;
 
@@ -24,6 +26,26 @@ impl HostPattern {
                 host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'))
             }
             Self::Address(address) => host.parse() == Ok(*address),
+        }
+    }
+
+    /// The URL of one host that matches.
+    pub fn sample_url(&self) -> Option<Uri> {
+        match self {
+            Self::Address(address) if address.is_ipv6() => format!("https://[{address}]"),
+            _ => format!("https://{self}").replace('*', "any"),
+        }
+        .parse()
+        .ok()
+    }
+}
+
+impl fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Name(name) => f.write_str(name),
+            Self::Below(domain) => write!(f, "*.{domain}"),
+            Self::Address(address) => address.fmt(f),
         }
     }
 }

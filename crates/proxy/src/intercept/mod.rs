@@ -4,6 +4,8 @@
 //! `front` answers `CONNECT`, and `dial` connects to its target. `opening` then decides between a tunnel
 //! and an opened connection, whose requests `relay` passes on. Whenever a connection cannot be opened, it
 //! becomes a tunnel, so that the client gets what it would have got without toolspan.
+//!
+//! For a wrapped server, the proxy also gives a `report` of each connection, and reads `plain` HTTP.
 
 mod authority;
 mod dial;
@@ -12,7 +14,9 @@ mod hello;
 mod host_log;
 mod host_pattern;
 mod opening;
+mod plain;
 mod relay;
+mod report;
 mod router;
 mod socket;
 

@@ -1,4 +1,4 @@
-//! Opens one connection to a named host, or else tunnels it.
+//! Opens one connection if it leads to a named host, and otherwise tunnels it.
 //!
 //! The handshake with the host comes first. Until it has succeeded, the client has been sent nothing, so
 //! its ClientHello can still go through a tunnel instead.
@@ -10,17 +10,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use http::uri::Scheme;
 use http::{HeaderMap, Uri};
 use rustls::client::ResolvesClientCert;
 use rustls::pki_types::ServerName;
 use rustls::server::{Accepted, ClientHello};
 use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, SignatureScheme};
-use tokio::io::{AsyncBufReadExt, BufReader, copy_bidirectional};
+use tokio::io::{AsyncBufReadExt, BufReader, split};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 use tokio_rustls::server::StartHandshake;
 use tokio_rustls::{TlsConnector, client};
+use toolspan_core::record::CloseReason;
 use toolspan_core::url::port_of;
 
 use super::authority::Authority;
@@ -28,8 +30,10 @@ use super::dial::Dialer;
 use super::hello::{self, Fingerprint};
 use super::host_log::{HostLog, Obstacle};
 use super::host_pattern::plain_host;
+use super::plain::{begins_with_request, starts_like_http};
 use super::relay::Relay;
-use super::socket::{Socket, tunnel};
+use super::report::Report;
+use super::socket::{Socket, copy_both_ways, tunnel};
 use crate::net::tls::server_config;
 
 /// How long each step may take: the client's hello, and the handshake with either side.
@@ -54,6 +58,7 @@ pub struct Connect {
     pub origin: Uri,
     pub headers: HeaderMap,
     pub client: SocketAddr,
+    pub report: Report,
 }
 
 impl Connect {
@@ -64,11 +69,32 @@ impl Connect {
 
 impl Opener {
     pub async fn serve(&self, connect: Connect, mut client: Socket, upstream: Socket) {
+        if connect.report.is_on() && begins_with_request(&mut client, &upstream).await {
+            self.serve_plain(connect, client, upstream).await;
+        } else if self.authority.covers(&connect.host()) {
+            self.serve_named(connect, client, upstream).await;
+        } else {
+            tunnel(client, upstream, &connect.report).await;
+        }
+    }
+
+    async fn serve_plain(&self, connect: Connect, client: Socket, upstream: Socket) {
+        connect.report.hand_over();
+        let mut origin = connect.origin.into_parts();
+        origin.scheme = Some(Scheme::HTTP);
+        let Ok(origin) = Uri::from_parts(origin) else { return };
+        self.relay
+            .clone()
+            .serve(origin, connect.client, false, client.rewound(), upstream.tcp)
+            .await;
+    }
+
+    async fn serve_named(&self, connect: Connect, mut client: Socket, upstream: Socket) {
         let (host, port) = (connect.host(), port_of(&connect.origin));
         // In some protocols the server speaks first, and no hello will come.
         let accepted = tokio::select! {
             accepted = timeout(HANDSHAKE_LIMIT, hello::read(&mut client)) => accepted.ok().flatten(),
-            _ = speaks(&upstream) => None,
+            () = upstream.speaks() => None,
         };
         let can_open = |accepted: &Accepted| {
             let hello = accepted.client_hello();
@@ -76,7 +102,7 @@ impl Opener {
                 && !self.log.must_tunnel(&host, port, Fingerprint::of(&hello))
         };
         let Some(accepted) = accepted.filter(can_open) else {
-            return tunnel(client, upstream).await;
+            return tunnel(client, upstream, &connect.report).await;
         };
 
         let asked = Arc::new(CertificateRequest::default());
@@ -87,8 +113,11 @@ impl Opener {
             Err(error) => self.log.note(&host, Obstacle::Handshake(format!("{error:#}"))),
             Ok(upstream) => return self.open(connect, accepted, client.tcp, upstream).await,
         }
-        if let Ok(upstream) = self.dialer.dial(&connect.origin, &connect.headers).await {
-            tunnel(client, upstream).await;
+        match self.dialer.dial(&connect.origin, &connect.headers).await {
+            Ok(upstream) => tunnel(client, upstream, &connect.report).await,
+            Err(error) => {
+                connect.report.ended(CloseReason::Unreachable, Some(format!("{error:#}")))
+            }
         }
     }
 
@@ -115,16 +144,21 @@ impl Opener {
         upstream: client::TlsStream<TcpStream>,
     ) {
         let (host, fingerprint) = (connect.host(), Fingerprint::of(&accepted.client_hello()));
+        let note_refusal = || {
+            self.log.note_refusal(&host, fingerprint);
+            let detail = "the client refused toolspan's certificate";
+            connect.report.ended(CloseReason::Broken, Some(detail.into()));
+        };
         // The client gets the protocol that the host chose, so requests need no translation.
         let protocol = upstream.get_ref().1.alpn_protocol();
         let is_http2 = protocol == Some(HTTP2);
         let config = self.authority.issue(&host).and_then(|leaf| server_config(leaf, protocol));
-        let Ok(mut config) = config else { return self.log.note_refusal(&host, fingerprint) };
+        let Ok(mut config) = config else { return note_refusal() };
         // The next connection has another certificate, so it could not resume this session.
         config.send_tls13_tickets = 0;
         let handshake = StartHandshake::from_parts(accepted, client).into_stream(Arc::new(config));
         let Ok(Ok(client)) = timeout(HANDSHAKE_LIMIT, handshake).await else {
-            return self.log.note_refusal(&host, fingerprint);
+            return note_refusal();
         };
 
         let (mut client, mut upstream) = (BufReader::new(client), BufReader::new(upstream));
@@ -132,26 +166,19 @@ impl Opener {
         let is_http = tokio::select! {
             first = client.fill_buf() => match first {
                 Ok(first @ [_, ..]) => is_http2 || starts_like_http(first),
-                _ if secured_at.elapsed() < REFUSAL_WINDOW => {
-                    return self.log.note_refusal(&host, fingerprint);
-                }
+                _ if secured_at.elapsed() < REFUSAL_WINDOW => return note_refusal(),
                 _ => return,
             },
             _ = upstream.fill_buf(), if !is_http2 => false,
         };
         if is_http {
             self.log.note_opened(&host, fingerprint);
-            let Connect { origin, client: address, .. } = connect;
+            let Connect { origin, client: address, report, .. } = connect;
+            report.hand_over();
             self.relay.clone().serve(origin, address, is_http2, client, upstream).await;
         } else {
-            _ = copy_bidirectional(&mut client, &mut upstream).await;
+            _ = copy_both_ways(split(client), split(upstream), &connect.report).await;
         }
-    }
-}
-
-async fn speaks(upstream: &Socket) {
-    if upstream.received.is_empty() {
-        _ = upstream.tcp.peek(&mut [0]).await;
     }
 }
 
@@ -164,12 +191,6 @@ fn is_http_for(hello: &ClientHello, host: &str) -> bool {
 fn http_protocols(hello: &ClientHello) -> Vec<Vec<u8>> {
     let offered = hello.alpn().into_iter().flatten();
     offered.filter(|protocol| [HTTP2, HTTP1].contains(protocol)).map(Vec::from).collect()
-}
-
-/// Whether `first` can be the start of a request line: a method, a space, and a path.
-fn starts_like_http(first: &[u8]) -> bool {
-    let method = first.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
-    method > 0 && matches!(first[method..], [] | [b' '] | [b' ', b'/', ..])
 }
 
 /// Notes that the host asked for a client certificate. toolspan has none to give.

@@ -99,7 +99,8 @@ impl Relay {
         host.send(Request::from_parts(head, body), transit).await
     }
 
-    async fn forward(
+    /// Sends a request, which the router may give to an observer.
+    pub async fn forward(
         &self,
         request: Request<Incoming>,
         host: &HostConnection,

@@ -4,6 +4,7 @@
 //! toolspan process that the host starts goes back to those values. So it can still export after the
 //! agent's proxy has stopped, and its server's traffic is not traced a second time.
 
+use std::ffi::OsString;
 use std::process::Command;
 
 use http::Uri;
@@ -14,6 +15,7 @@ use toolspan_core::url::{is_loopback, port_of};
 const REPLACED: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"];
 /// This variable holds the address of the agent's proxy.
 const AGENT_PROXY: &str = "TOOLSPAN_AGENT_PROXY";
+const NODE_SWITCH: &str = "NODE_USE_ENV_PROXY";
 
 #[derive(Clone, Default)]
 pub struct ProxySettings {
@@ -94,6 +96,15 @@ pub fn variables_for_host(url: &str, exempt: &[&str]) -> Vec<(String, String)> {
     let set = [("HTTPS_PROXY", url), ("https_proxy", url), (AGENT_PROXY, address)];
     let set = set.into_iter().map(|(name, value)| (name.into(), value.into()));
     set.chain(exempting(exempt)).chain(saved).collect()
+}
+
+/// The variables that send all of a wrapped server's HTTP through its wrapper's proxy. `NO_PROXY` stays as it is.
+pub fn variables_for_server(url: &str) -> impl Iterator<Item = (String, OsString)> {
+    let proxies =
+        ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, url));
+    // Node ignores the others without this.
+    let of_node = users_value(NODE_SWITCH).is_none().then_some((NODE_SWITCH, "1"));
+    proxies.into_iter().chain(of_node).map(|(name, value)| (name.into(), value.into()))
 }
 
 /// Whether `variable` is one with which `toolspan agent` remembers the earlier settings.

@@ -56,6 +56,7 @@ impl Relay {
     /// Call this on the main thread: on Linux, the server dies with the thread that started it.
     pub fn start(
         command: &[OsString],
+        variables: &[(String, OsString)],
         host: Host,
         queue: &QueueSender,
         filter: Option<Filter>,
@@ -64,6 +65,7 @@ impl Relay {
             let errors = if host.errors.is_some() { Stdio::piped() } else { Stdio::inherit() };
             launch.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
             proxy_settings::restore_for(launch);
+            launch.envs(variables.iter().cloned());
         })?;
         let Child { stdin, stdout, stderr, .. } = &mut server.child;
         let (input, output) = stdin.take().zip(stdout.take()).expect("both were piped");

@@ -10,11 +10,11 @@ use super::run_term::RunTerm;
 use super::state::Agents;
 use crate::analysis::captured;
 use crate::analysis::context::Context;
-use crate::analysis::exchange_end::ending_of;
+use crate::analysis::exchange_end::ending_of_response;
 use crate::event::agent::{ModelCall, ModelOpening, ToolOpening};
 use crate::event::{Ending, Event, Outcome, Party};
-use crate::record::model::{ModelError, ModelRequest, ModelResponse, ToolUse};
-use crate::record::{Body, CloseReason, ExchangeEnd};
+use crate::record::Body;
+use crate::record::model::{ModelRequest, ModelResponse, ToolUse};
 
 /// The most tools that one run waits for. Beyond it, the oldest is ended as `unobserved`.
 const MAX_OPEN_TOOLS: usize = 1024;
@@ -61,6 +61,7 @@ impl Agents {
             after: returned.iter().map(|(_, open)| open.opening.tool.name.clone()).collect(),
             request,
             content,
+            callers: None,
         };
         run.calls.insert(opening.request.call_id(), OpenCall { opening, base, returned });
         self.keep_or_end(cx, key, run);
@@ -173,29 +174,4 @@ fn hosted_ending(time: Timestamp, is_error: bool) -> Ending {
     } else {
         Ending::new(time, Outcome::Ok)
     }
-}
-
-fn ending_of_response(response: &ModelResponse, now: Timestamp) -> Ending {
-    let ModelResponse { exchange, status, broke_off, unobserved, .. } = *response;
-    let is_refusal = status.is_some_and(|status| status >= 300);
-    let ModelError { kind, text, .. } = response.error.clone().unwrap_or_default();
-    let mut ending = match broke_off {
-        Some(CloseReason::Complete) if unobserved && !is_refusal => {
-            Ending::unobserved(now, "toolspan missed some traffic")
-        }
-        None | Some(CloseReason::Complete) if response.error.is_some() && !is_refusal => {
-            let text = text.unwrap_or_else(|| "the provider reported an error".into());
-            Ending::because(now, Outcome::Error, text, Some(Party::Server))
-        }
-        None => Ending::new(now, Outcome::Ok),
-        Some(how) => {
-            let end = ExchangeEnd { exchange, how, status, detail: text, resumable: false };
-            ending_of(&end, true, now)
-        }
-    };
-    if let Some(cause) = &mut ending.cause {
-        cause.name = kind.or(cause.name.take());
-        cause.status = status;
-    }
-    ending
 }

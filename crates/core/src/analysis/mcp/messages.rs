@@ -46,6 +46,9 @@ impl Mcp {
     fn handle_request(&mut self, cx: &mut Context, mut request: Box<Message>, body: Option<&Body>) {
         self.operations.sessions.note(cx, &request);
         self.excuse_probes(cx, &request);
+        if request.asks_for_work() {
+            self.operations.stop_awaiting_logs_of_successes(cx);
+        }
         let earlier = self.rounds.resume(cx, &mut self.operations, &mut request);
         let first_round = earlier.as_ref().map(|earlier| earlier.first.clone());
         let related = first_round

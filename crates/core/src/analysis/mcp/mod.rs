@@ -7,6 +7,7 @@
 
 mod abandoned;
 mod checks;
+mod in_flight;
 mod inputs;
 mod interruptions;
 mod messages;

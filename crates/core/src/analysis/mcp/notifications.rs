@@ -33,7 +33,7 @@ impl Mcp {
             self.operations.checks.mark_catalog_incomplete();
         }
         let related = match notification.method() {
-            "notifications/message" => return,
+            "notifications/message" => return self.handle_log_message(cx, &notification, body),
             "notifications/progress" => return self.handle_progress(cx, *notification),
             "notifications/cancelled" => self.handle_cancellation(cx, &notification),
             _ => (self.tasks.handle_message(cx, &mut self.operations, &mut notification, body))

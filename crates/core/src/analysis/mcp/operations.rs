@@ -1,26 +1,65 @@
-//! Finishes MCP operations: adds the session's handshake, checks for findings, and emits the event.
+//! Finishes MCP operations: adds the session's handshake and what happened inside, checks for findings, and emits the event.
+
+use jiff::Timestamp;
 
 use super::checks::Checks;
 use super::probes::{DISCOVER, found_older_server};
 use super::requests::LISTEN;
 use super::sessions::Sessions;
 use crate::analysis::context::Context;
-use crate::event::{Ending, Event, Opening, Operation, OperationKind, Outcome};
+use crate::analysis::inside::{ApiCalls, AwaitingLogs, Logs};
+use crate::event::{Ending, Event, Inside, Opening, Operation, OperationKind, Outcome};
 use crate::record::message::Message;
 
 pub struct Operations {
     pub sessions: Sessions,
     pub checks: Checks,
+    pub api_calls: ApiCalls,
+    pub logs: Logs,
+    pub awaiting_logs: AwaitingLogs,
 }
 
 impl Operations {
     pub fn new() -> Self {
-        Self { sessions: Sessions::new(), checks: Checks::new() }
+        Self {
+            sessions: Sessions::new(),
+            checks: Checks::new(),
+            api_calls: ApiCalls::default(),
+            logs: Logs::default(),
+            awaiting_logs: AwaitingLogs::default(),
+        }
     }
 
     pub fn end(&mut self, cx: &mut Context, kind: OperationKind, opening: Opening, ending: Ending) {
         let mut operation = self.assemble(kind, opening, ending);
         self.checks.check_ending(cx, &mut operation);
+        if cx.header.spans.api_calls && operation.is_work() {
+            operation.inside = self.api_calls.end_caller(cx, &operation);
+        }
+        if cx.header.spans.reads_stderr && operation.is_work() {
+            self.awaiting_logs.add(cx, operation);
+        } else {
+            self.emit(cx, operation);
+        }
+    }
+
+    /// Emits the calls whose wait for late logs is over at `time`.
+    pub fn stop_awaiting_logs(&mut self, cx: &mut Context, time: Timestamp) {
+        while let Some(operation) = self.awaiting_logs.pop_due(time) {
+            self.emit(cx, operation);
+        }
+    }
+
+    /// Call this when new work begins. Further lines are more likely about that than about a call that went well.
+    pub fn stop_awaiting_logs_of_successes(&mut self, cx: &mut Context) {
+        while let Some(operation) = self.awaiting_logs.pop_unless_failed() {
+            self.emit(cx, operation);
+        }
+    }
+
+    fn emit(&mut self, cx: &mut Context, mut operation: Box<Operation>) {
+        operation.inside.logs = self.logs.take(operation.opening.position.own.span);
+        self.checks.check_result(cx, &mut operation);
         cx.emit(Event::Operation(operation));
     }
 
@@ -38,7 +77,7 @@ impl Operations {
         ending: Ending,
     ) -> Box<Operation> {
         let handshake = self.sessions.handshake_of(&opening.request, ending.response.as_deref());
-        Box::new(Operation { kind, opening, ending, handshake })
+        Box::new(Operation { kind, opening, ending, handshake, inside: Inside::default() })
     }
 }
 

@@ -84,9 +84,7 @@ impl OpenRequest {
         let (session, from, id) = (request.session.as_deref(), request.from, request.id.as_ref());
         // A server's request is answered on another exchange, and outlives the one that it came on.
         let exchange = if from == Side::Client { request.exchange() } else { None };
-        let is_working = from == Side::Client
-            && !self.is_cancelled()
-            && matches!(request.method(), "tools/call" | "prompts/get" | "resources/read");
+        let is_working = request.asks_for_work() && !self.is_cancelled();
         let call = request.tool.as_deref().zip(request.arguments);
         let first_try = if self.opening.repeated { None } else { call };
         [

@@ -10,7 +10,7 @@ use super::rounds::Rounds;
 use super::tasks::Tasks;
 use crate::analysis::context::Context;
 use crate::analysis::storable::Storable;
-use crate::event::{Ending, Event, OperationKind, Outcome};
+use crate::event::{Ending, Event, Operation, OperationKind, Outcome};
 use crate::record::carry::State;
 use crate::record::{Challenge, PreviousState};
 use crate::wire::traceparent::TraceContext;
@@ -54,15 +54,19 @@ impl Mcp {
         self.operations.sessions.expire(cx);
         self.operations.checks.expire(cx);
         self.abandoned.expire(cx.now);
+        self.operations.stop_awaiting_logs(cx, cx.now);
+        self.operations.logs.expire(cx);
     }
 
-    pub fn next_deadline(&self) -> Option<Timestamp> {
+    pub fn next_deadline(&self, cx: &Context) -> Option<Timestamp> {
         let deadlines = [
             self.requests.next_deadline(),
             self.tasks.next_deadline(),
             self.rounds.next_deadline(),
             self.operations.sessions.next_deadline(),
             self.operations.checks.challenges.next_deadline(),
+            self.operations.awaiting_logs.next_deadline(),
+            if cx.header.spans.exports_logs { self.operations.logs.next_deadline() } else { None },
         ];
         deadlines.into_iter().flatten().min()
     }
@@ -84,6 +88,9 @@ impl Mcp {
         }
         self.tasks.end_all(cx, &mut self.operations, ending);
         self.rounds.end_all(cx, &mut self.operations, ending);
+        self.operations.stop_awaiting_logs(cx, Timestamp::MAX);
+        self.operations.api_calls.end_all(cx, ending);
+        self.operations.logs.finish_entry(cx);
         self.operations.checks.challenges.report_if_due(cx, Timestamp::MAX);
     }
 
@@ -128,9 +135,16 @@ impl Mcp {
             self.requests.iter().filter(|open| open.method() != LISTEN && !open.is_notification());
         let requests = requests.map(|open| (OperationKind::Request, &open.opening));
         let tasks = self.tasks.working().map(|opening| (OperationKind::Task, opening));
-        requests.chain(tasks).map(move |(kind, opening)| {
-            Event::Operation(self.operations.assemble(kind, opening.clone(), ending.clone()))
-        })
+        let api_calls = self.operations.api_calls.pending(ending.clone());
+        let open = (requests.chain(tasks)).map(move |(kind, opening)| {
+            self.operations.assemble(kind, opening.clone(), ending.clone())
+        });
+        let ended = self.operations.awaiting_logs.at(Timestamp::MIN).cloned().map(Box::new);
+        let with_logs = |mut call: Box<Operation>| {
+            call.inside.logs = self.operations.logs.of(call.opening.position.own.span);
+            Event::Operation(call)
+        };
+        open.chain(ended).map(with_logs).chain(api_calls)
     }
 
     /// The span of a wrapper's one session, under `--trace-per session`.
@@ -154,6 +168,9 @@ impl Mcp {
             .chain(self.tasks.store())
             .chain(self.rounds.store())
             .chain(self.abandoned.store())
+            .chain(self.operations.api_calls.store())
+            .chain(self.operations.logs.store())
+            .chain(self.operations.awaiting_logs.store())
     }
 
     /// Each table takes the state if it is of that table's kind.
@@ -164,5 +181,8 @@ impl Mcp {
         self.rounds.restore(state);
         self.operations.sessions.restore(state);
         self.operations.checks.restore(cx, state);
+        self.operations.api_calls.restore(state);
+        self.operations.logs.restore(state);
+        self.operations.awaiting_logs.restore(state);
     }
 }

@@ -62,7 +62,7 @@ impl Exchanges {
             Channel::OAuth(head) => {
                 Exchange::OAuthStep(Box::new(StepExchange::new(id, head, recorder.now)))
             }
-            Channel::Http => return,
+            Channel::Api(_) | Channel::Http => return,
         };
         self.open.insert(id, exchange);
     }

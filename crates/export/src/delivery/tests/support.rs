@@ -224,6 +224,7 @@ impl StateFolder {
     pub fn settings(&self, recording: &Recording) -> DeliverySettings {
         DeliverySettings {
             collectors: Collectors {
+                logs: None,
                 traces: None,
                 metrics: None,
                 batch_delay: ms(200),

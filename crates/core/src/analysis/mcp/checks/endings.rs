@@ -3,10 +3,11 @@
 use super::challenges::Challenges;
 use crate::analysis::context::Context;
 use crate::analysis::mcp::probes::{DISCOVER, INITIALIZE};
+use crate::event::api::ApiRefusal;
 use crate::event::{Operation, OperationKind, Outcome, Party, Problem};
 use crate::record::SecretRule;
 use crate::record::message::{ErrorClass, Message, Side};
-use crate::text::{counted, duration, grouped};
+use crate::text::{clip, counted, duration, grouped};
 use crate::wire::frame::MAX_FRAME_BYTES;
 use crate::wire::jsonrpc::MessageKind;
 
@@ -16,6 +17,9 @@ const HUNG_SECONDS: f64 = 30.0;
 
 /// A client that leaves a starting server sooner than this was just closed, and nothing is wrong.
 const SLOW_START_SECONDS: f64 = 8.0;
+
+/// How much of a logged error a finding quotes.
+const MAX_QUOTED_BYTES: usize = 200;
 
 /// A problem and its evidence.
 type Found = Option<(Problem, String)>;
@@ -28,10 +32,18 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
     let found = [
         large_result(call, cx.header.spans.large_result()),
         secret_in_result(call),
-        refused_credential(call).filter(|(_, evidence)| !challenges.hold(cx, exchange, evidence)),
+        refused_by_api(call).or_else(|| {
+            refused_credential(call)
+                .filter(|(_, evidence)| !challenges.hold(cx, exchange, evidence))
+        }),
         no_answer(call),
     ];
-    for (problem, evidence) in found.into_iter().flatten() {
+    for (problem, mut evidence) in found.into_iter().flatten() {
+        if let Some(line) = call.inside.logs.error_line()
+            && call.ending.outcome.is_failure()
+        {
+            evidence += &format!("; the server logged: {}", clip(line, MAX_QUOTED_BYTES));
+        }
         cx.report_on_call(&mut call.opening, problem, evidence);
     }
 }
@@ -70,6 +82,19 @@ fn secret_in_result(call: &Operation) -> Found {
         Some(SecretRule::Unknown) | None => "what looks like a credential",
     };
     Some((Problem::SecretInResult, format!("the result of {} holds {what}", name_of(call))))
+}
+
+/// If the refusal may have been for another call, it counts only together with the words of this one's error.
+fn refused_by_api(call: &Operation) -> Found {
+    let ApiRefusal { host, status, is_rate_limit, is_shared, .. } = call.inside.refusal.as_ref()?;
+    let class = call.ending.failure()?.class;
+    let problem = match (is_rate_limit, is_shared) {
+        (false, false) => Problem::ApiRefused,
+        (true, false) => Problem::RateLimited,
+        (true, true) if class == Some(ErrorClass::RateLimit) => Problem::ProbablyRateLimited,
+        _ => return None,
+    };
+    Some((problem, format!("{} failed after {host} answered HTTP {status}", name_of(call))))
 }
 
 fn refused_credential(call: &Operation) -> Found {

@@ -38,7 +38,7 @@ impl Checks {
     }
 
     pub fn check_ending(&mut self, cx: &mut Context, operation: &mut Operation) {
-        let Operation { kind, opening, ending, handshake } = operation;
+        let Operation { kind, opening, ending, handshake, .. } = operation;
         if matches!(kind, OperationKind::Request | OperationKind::Input) {
             self.catalog.check_declared(cx, opening, handshake);
         }
@@ -54,6 +54,10 @@ impl Checks {
             self.catalog.learn(cx, opening, response);
         }
         self.repeats.check_ending(cx, opening, ending, &self.catalog);
+    }
+
+    /// The checks that no later call depends on. They run once the call has its logs, which their evidence quotes.
+    pub fn check_result(&mut self, cx: &mut Context, operation: &mut Operation) {
         endings::check(cx, operation, &mut self.challenges);
         let opening = &mut operation.opening;
         opening.findings.extend(cx.take_unattached(&opening.position));

@@ -1,4 +1,4 @@
-//! Finds the root certificates that the host, and the programs that it runs, trust without toolspan.
+//! Finds the root certificates that a child, and the programs that it runs, trust without toolspan.
 
 use std::env::home_dir;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ impl<'a> Roots<'a> {
         Some(read_certificates(Path::new(&self.environment.get(variable)?)))
     }
 
-    /// The roots that the host itself would verify a model API or a remote server against.
+    /// The roots that the child itself would verify a server against. `host` says if it is a known agent.
     pub fn of_host(&self, host: Option<AgentHost>) -> Certificates {
         let named = |variable| self.named_by(variable).and_then(Result::ok);
         let (base, extra) = match host {
@@ -50,7 +50,7 @@ impl<'a> Roots<'a> {
             Some(AgentHost::ClaudeCode) => {
                 (None, Some([NODE, OPENSSL].into_iter().filter_map(named).flatten().collect()))
             }
-            // The host may be in any language, so it may read any of these.
+            // The child may be in any language, so it may read any of these.
             None => {
                 let others = [NODE, CODEX, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE"];
                 (named(OPENSSL), Some(others.into_iter().filter_map(named).flatten().collect()))

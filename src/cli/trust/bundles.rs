@@ -1,8 +1,9 @@
-//! Writes the certificate bundles through which the host, and the programs that it runs, trust the proxy.
+//! Writes the certificate bundles through which a child, and the programs that it runs, trust the proxy.
 //!
 //! Each bundle holds the roots that its readers trusted before, and the proxy's authority. The files outlast
-//! toolspan, because a program that outlives the host could not make any TLS connection without them.
+//! toolspan, because a program that outlives the child could not make any TLS connection without them.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -58,8 +59,8 @@ const VARIABLES: [(&str, Unset); 13] = [
 ];
 
 pub struct Bundles {
-    /// Each variable for the host, with its file.
-    pub variables: Vec<(&'static str, PathBuf)>,
+    /// Each variable for the child, with its file.
+    pub variables: Vec<(String, OsString)>,
     folder: PathBuf,
     /// Keeps other toolspan processes from deleting the folder.
     _lock: File,
@@ -92,7 +93,7 @@ impl Bundles {
                     path
                 }
             };
-            variables.push((*variable, path));
+            variables.push(((*variable).into(), path.into()));
         }
         Ok(Self { variables, folder, _lock: lock })
     }
