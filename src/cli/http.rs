@@ -141,6 +141,7 @@ pub fn run(
             .with_context(|| format!("cannot listen on {address}"))
     };
     let listener = bind(args.listen, tls.clone())?;
+    settings.header.listen = Some(listener.address()?);
     let admin = args.admin.map(|address| bind(address, None)).transpose()?;
     let signals = StopSignals::listen()?;
     child::raise_open_file_limit();

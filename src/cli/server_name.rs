@@ -1,6 +1,9 @@
 //! Derives a readable name for a server from its command. The name is that of the package or
 //! script, and not of the launcher that runs it.
 
+use std::env::{current_dir, home_dir};
+use std::path::Path;
+
 use toolspan_core::redact::is_credential_flag;
 use toolspan_core::text::is_among;
 
@@ -21,8 +24,20 @@ const FOLDER_FLAGS: &str = "--cwd --directory --prefix --project";
 const GENERIC: &str =
     ". .. __main__ app bin build cli dist index lib main mcp mcp-server server src";
 const EXTENSIONS: &str = "bat cjs cmd dll exe jar js mjs php py rb sh ts";
+/// The extensions of each language's scripts.
+const LANGUAGES: [&str; 4] = ["py", "js mjs cjs ts", "rb", "php"];
 
 pub fn server_name(command: &[String]) -> String {
+    let current = current_dir().unwrap_or_default();
+    // The folders above the home folder are left out, since its name is a person's.
+    let in_home = home_dir().and_then(|home| Some(current.strip_prefix(home).ok()?.to_owned()));
+    let project = name_in(&in_home.as_ref().unwrap_or(&current).to_string_lossy());
+    name_of(command, &current, project.filter(|name| !is_among(name, GENERIC)))
+}
+
+/// `project` is the name of `current`, the folder that the command runs in.
+fn name_of(command: &[String], current: &Path, project: Option<String>) -> String {
+    let mut runs_project = false;
     let mut arguments = command.iter().map(String::as_str);
     let (mut launcher, mut folder) = ("mcp-server", "");
     while let Some(argument) = arguments.next() {
@@ -43,25 +58,55 @@ pub fn server_name(command: &[String]) -> String {
             arguments.next();
         } else if is_among(argument, "-c -e --eval") {
             // What follows is code, which may hold anything.
+            runs_project = false;
             break;
         } else if is_among(argument, FOLDER_FLAGS) {
             folder = arguments.next().unwrap_or_default();
         } else if !is_docker && (is_among(program, LAUNCHERS) || runs_script) {
             launcher = program;
-        } else if !argument.starts_with('-')
-            && !is_among(argument, VERBS)
-            && !is_assignment(argument)
-        {
+        } else if is_among(argument, VERBS) {
+            runs_project = is_among(argument, "run start");
+        } else if !argument.starts_with('-') && !is_assignment(argument) {
             let name = name_in(&format!("{folder}/{argument}"));
             if name.as_deref() == Some("mcp-remote")
                 && let Some(host) = arguments.find_map(host_of)
             {
                 return host;
             }
-            return name.unwrap_or(launcher.into());
+            let script = current.join(folder).join(argument);
+            return name.map_or(launcher.into(), |name| distinct(name, file, &script, project));
         }
     }
-    name_in(folder).unwrap_or(launcher.into())
+    name_in(folder).or(project.filter(|_| runs_project)).unwrap_or(launcher.into())
+}
+
+/// Adds to a name that another server is likely to have too. `file` is the last part of `script`,
+/// as the command spells it.
+fn distinct(name: String, file: &str, script: &Path, project: Option<String>) -> String {
+    if is_among(&name, GENERIC) {
+        let is_local = script.exists() || script.with_extension("py").exists();
+        let file = if stem(file) == file { &name } else { file };
+        match project.filter(|_| is_local) {
+            Some(project) if file == "." => project,
+            Some(project) => format!("{project}/{file}"),
+            None => file.into(),
+        }
+    } else if !has_twin(script) {
+        name
+    } else if name == stem(file) {
+        file.into()
+    } else {
+        format!("{name}/{file}")
+    }
+}
+
+/// Whether a script of the same name, in another language, lies beside this one.
+fn has_twin(script: &Path) -> bool {
+    let own = script.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    let (same, others): (Vec<&str>, Vec<&str>) =
+        LANGUAGES.into_iter().partition(|language| is_among(own, language));
+    let mut extensions = others.into_iter().flat_map(|language| language.split(' '));
+    !same.is_empty() && extensions.any(|extension| script.with_extension(extension).is_file())
 }
 
 fn is_assignment(argument: &str) -> bool {
@@ -113,14 +158,39 @@ mod tests {
             ("npm --prefix /srv/notes start", "notes"),
             ("npx --api-key secret notes", "notes"),
             ("/opt/acme/mcp --stdio", "acme"),
-            ("python server.py", "server"),
+            ("python server.py", "server.py"),
+            ("node server.mjs", "server.mjs"),
             ("sh -c TOKEN=secret", "sh"),
         ] {
-            assert_eq!(
-                server_name(&command.split(' ').map(String::from).collect::<Vec<_>>()),
-                name,
-                "{command}"
-            );
+            assert_eq!(name_of(&words(command), Path::new("/missing"), None), name, "{command}");
         }
+    }
+
+    #[test]
+    fn servers_that_would_share_a_name_are_told_apart() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("a")).unwrap();
+        for file in "server.py server.mjs main.py time.py time.js git.ts git.js a/app.py a/app.rb".split(' ') {
+            std::fs::write(folder.path().join(file), "").unwrap();
+        }
+        for (command, name) in [
+            ("python server.py", "notes/server.py"),
+            ("node ./server.mjs", "notes/server.mjs"),
+            ("python -m main", "notes/main"),
+            ("python time.py", "time.py"),
+            ("node git.js", "git"),
+            ("ruby a/app.rb", "a/app.rb"),
+            ("node .", "notes"),
+            ("npm start", "notes"),
+            ("cargo run -q", "notes"),
+            ("npx mcp-server@1", "mcp-server"),
+        ] {
+            let project = Some("notes".into());
+            assert_eq!(name_of(&words(command), folder.path(), project), name, "{command}");
+        }
+    }
+
+    fn words(command: &str) -> Vec<String> {
+        command.split(' ').map(String::from).collect()
     }
 }

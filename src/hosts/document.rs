@@ -34,6 +34,10 @@ pub struct Document {
     pub text: String,
     pub syntax: Syntax,
     pub root: Node,
+    /// The line end that new lines get.
+    pub line_end: &'static str,
+    /// The offset of each line feed, so that finding a line does not read the whole text again.
+    line_feeds: Vec<usize>,
 }
 
 pub struct Node {
@@ -86,7 +90,14 @@ impl Document {
             Syntax::Json => parse_json(&text),
             Syntax::Toml => parse_toml(&text),
         }?;
-        Ok(Self { text, syntax, root })
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let line_feeds = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        Ok(Self { text, syntax, root, line_end, line_feeds })
+    }
+
+    /// Returns the number of the line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        1 + self.line_feeds.partition_point(|line_feed| *line_feed < offset)
     }
 
     /// Returns a value as it is written in the file.

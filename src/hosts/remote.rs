@@ -18,7 +18,7 @@ const CREDENTIAL_KEYS: &str =
 pub struct Remote<'a> {
     server: &'a Server<'a>,
     url: &'a Member,
-    origin: Uri,
+    pub origin: Uri,
 }
 
 impl<'a> Remote<'a> {

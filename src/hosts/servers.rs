@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use toolspan_core::text::line_at;
-
 use super::document::{Document, Member, Node};
 
 /// The key paths under which hosts list their servers. `*` matches any key.
@@ -105,7 +103,7 @@ impl<'a> Server<'a> {
     }
 
     pub fn line(&self) -> usize {
-        line_at(&self.document.text, self.entry.key_span.start)
+        self.document.line_at(self.entry.key_span.start)
     }
 
     /// Whether VS Code runs the server in a sandbox, which restricts toolspan too.

@@ -119,7 +119,7 @@ impl Launch<'_> {
                 ("args", " = ", key.start - lead.trim_start().len())
             }
         };
-        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let line_end = self.document.line_end;
         let (comma, gap) = if self.command.in_braces { (",", " ") } else { ("", line_end) };
         let gap = self.line_break_before(start).unwrap_or(gap);
         format!("{comma}{gap}{}{name}{separator}", &text[start..key.start])

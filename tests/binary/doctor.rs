@@ -151,17 +151,16 @@ fn a_key_with_no_header_name_is_not_shown() {
 }
 
 #[test]
-fn an_entry_that_points_at_a_sidecar_needs_it_running() {
+fn an_entry_is_traced_only_if_it_points_at_a_running_sidecar() {
     let (home, upstream) = (Home::new(), Port::reserve());
-    let servers = json!({"mcpServers": {"docs": {"url": "http://127.0.0.1:8787/mcp"}}});
-    home.write(".cursor/mcp.json", servers.to_string());
-    let arguments = ["http", "--name=docs", "--no-otlp", "--listen=127.0.0.1:0", "--upstream"];
-    let sidecar = Wrapped::spawn(home.toolspan(&arguments).arg(upstream.url()));
+    let options = ["--name=docs", "--no-otlp"];
+    let sidecar = Sidecar::spawn(&mut Sidecar::command(&home, &upstream.url(), &options));
+    let servers = json!({"docs": {"url": upstream.url()}, "other": {"url": sidecar.url}});
+    home.write(".cursor/mcp.json", json!({"mcpServers": servers}).to_string());
     let doctor = || home.run(&["doctor", "--no-otlp"]);
-    wait_until("it to show", || {
-        doctor().stdout.contains("traced through `toolspan http` on port 8787")
-    });
-    assert_says(&home.run(&["install"]), 0, &["already goes through"]);
+    wait_until("it to show", || doctor().stdout.contains("other: traced through `toolspan http`"));
+    assert_says(&doctor(), 0, &["docs: remote;"]);
+    assert_says(&home.run(&["install"]), 0, &["other already goes through", "docs is remote"]);
     drop(sidecar);
-    assert_says(&doctor(), 1, &["on port 8787, which has stopped; it last ran"]);
+    assert_says(&doctor(), 1, &["other: needs `toolspan http`", "which has stopped; it last ran"]);
 }

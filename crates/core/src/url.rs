@@ -30,6 +30,20 @@ pub fn is_same_origin(left: &http::Uri, right: &http::Uri) -> bool {
         && port_of(left) == port_of(right)
 }
 
+/// Whether a request for `url` arrives at a socket of this machine that listens on `address`.
+pub fn leads_to(url: &http::Uri, address: SocketAddr) -> bool {
+    let host = bare_host(url.host().unwrap_or_default());
+    let listening = address.ip().to_canonical();
+    let is_same_host = match host.parse::<IpAddr>().map(|named| named.to_canonical()) {
+        Ok(named) if listening.is_unspecified() => {
+            (named.is_loopback() || named.is_unspecified()) && (named.is_ipv4() || address.is_ipv6())
+        }
+        Ok(named) => named == listening,
+        Err(_) => is_loopback(host) && (listening.is_loopback() || listening.is_unspecified()),
+    };
+    is_same_host && port_of(url) == address.port()
+}
+
 /// Parses a URL that a user gave, with errors that say what to write.
 pub fn parse_url(text: &str) -> Result<http::Uri, String> {
     let url: http::Uri = text.trim().parse().map_err(|error| format!("not a URL ({error})"))?;
@@ -60,4 +74,20 @@ pub fn stand_in_url(upstream: &http::Uri, address: SocketAddr, has_tls: bool) ->
 pub fn split_origin(url: &str) -> (&str, &str) {
     let host = url.find("://").map_or(0, |scheme| scheme + 3);
     url.split_at(url[host..].find(['/', '?', '#']).map_or(url.len(), |end| host + end))
+}
+
+#[test]
+fn a_url_leads_only_to_the_address_that_it_names() {
+    for (url, address, leads) in [
+        ("http://localhost:8787/mcp", "127.0.0.1:8787", true),
+        ("http://127.0.0.1:8787", "0.0.0.0:8787", true),
+        ("http://[::1]", "[::]:80", true),
+        ("http://10.0.0.5:8787", "10.0.0.5:8787", true),
+        ("http://localhost:3000", "127.0.0.1:8787", false),
+        ("http://127.0.0.2:8787", "127.0.0.1:8787", false),
+        ("http://[::1]:8787", "0.0.0.0:8787", false),
+        ("http://example.com:8787", "0.0.0.0:8787", false),
+    ] {
+        assert_eq!(leads_to(&url.parse().unwrap(), address.parse().unwrap()), leads, "{url}");
+    }
 }

@@ -7,6 +7,7 @@ use toolspan_core::analysis::{Replay, Replayed};
 use toolspan_core::event::Outcome;
 use toolspan_core::record::header::{Header, Target};
 use toolspan_core::record::{Entry, EventOffset};
+use toolspan_core::url::leads_to;
 
 use crate::folder::{Recording, Store};
 use crate::progress::Progress;
@@ -64,14 +65,17 @@ impl PastRecordings {
         Self(recordings)
     }
 
-    /// The server's newest recording whose target `fits`.
-    pub fn last(&self, server: &str, fits: impl Fn(&Target) -> bool) -> Option<&Recording> {
-        let is_wanted = |header: &Header| header.server == server && fits(&header.target);
-        self.0.iter().rfind(|(header, _)| is_wanted(header)).map(|(_, recording)| recording)
+    /// The newest recording whose header `fits`.
+    pub fn last(&self, fits: impl Fn(&Header) -> bool) -> Option<&Recording> {
+        self.0.iter().rfind(|(header, _)| fits(header)).map(|(_, recording)| recording)
     }
 
-    pub fn last_sidecar(&self, server: &str) -> Option<&Recording> {
-        self.last(server, |target| matches!(target, Target::Upstream { .. }))
+    /// The recording of the last sidecar that listened where `url` leads. Its name does not matter.
+    pub fn last_sidecar(&self, url: &http::Uri) -> Option<&Recording> {
+        self.last(|header| {
+            matches!(header.target, Target::Upstream { .. })
+                && header.listen.is_some_and(|address| leads_to(url, address))
+        })
     }
 }
 

@@ -109,10 +109,11 @@ impl Epilogue<'_> {
 
     /// A host connects to all of its servers before a model call. After any other command, silence is normal.
     fn missed(&self, NamedUrl { name, url }: &NamedUrl, made_model_calls: bool) -> Option<String> {
-        let host = parse_url(url).ok().and_then(|url| Some(url.host()?.to_ascii_lowercase()));
-        let has_sidecar = |store| PastRecordings::of(store).last_sidecar(name).is_some();
+        let url = parse_url(url).ok();
+        let host = url.as_ref().and_then(|url| Some(url.host()?.to_ascii_lowercase()));
+        let has_sidecar = |(store, url)| PastRecordings::of(store).last_sidecar(url).is_some();
         if self.servers.iter().any(|(traced, _)| traced == name)
-            || host.as_deref().is_some_and(is_loopback) && self.store.is_some_and(has_sidecar)
+            || self.store.zip(url.as_ref()).is_some_and(has_sidecar)
         {
             return None;
         }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ErrorKind};
-use toolspan_core::record::header::Target;
+use toolspan_core::record::header::{Header, Target};
 use toolspan_core::text::printable;
+use toolspan_core::url::port_of;
 use toolspan_store::folder::Store;
 use toolspan_store::replay::PastRecordings;
 
@@ -15,6 +16,7 @@ use super::collector::Destinations;
 use super::recordings;
 use crate::cli::host_configs::{HostConfig, HostSelection, our_path};
 use crate::cli::options::Definition;
+use crate::cli::server_name::server_name;
 use crate::cli::settings::wrapper_settings;
 use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Launch, Server, ServerKind, Wrapping};
@@ -74,10 +76,14 @@ impl ServerChecker<'_> {
             ServerKind::Stdio(launch) => launch,
             ServerKind::Remote(url) => {
                 let remote = Remote::new(server, url).ok();
-                return match remote.as_ref().and_then(|remote| config.agent_command(remote)) {
-                    Some(command) => (Verdict::Info, format!("remote; `{command}` traces it")),
-                    None => self.check_remote(server, remote),
+                if let Some(checked) = remote.as_ref().and_then(|it| self.check_sidecar(it)) {
+                    return checked;
+                }
+                let text = match remote.and_then(|remote| config.agent_command(&remote)) {
+                    Some(command) => format!("remote; `{command}` traces it"),
+                    None => "remote; `toolspan install` says how to trace it".into(),
                 };
+                return (Verdict::Info, text);
             }
             ServerKind::Other(reason) => {
                 return (Verdict::Info, format!("not wrapped, because {reason}"));
@@ -104,26 +110,20 @@ impl ServerChecker<'_> {
         }
     }
 
-    fn check_remote(&mut self, server: &Server, remote: Option<Remote>) -> (Verdict, String) {
-        let port = remote.and_then(|remote| remote.local_port());
-        let recording = match (port, self.store.clone()) {
-            (Some(_), Some(store)) => {
-                self.past_recordings(&store).last_sidecar(server.name()).cloned()
-            }
-            _ => None,
-        };
-        let (Some(port), Some(recording)) = (port, recording) else {
-            return (Verdict::Info, "remote; `toolspan install` says how to trace it".into());
-        };
+    /// Gives `None` unless a sidecar has listened at the entry's address.
+    fn check_sidecar(&mut self, remote: &Remote) -> Option<(Verdict, String)> {
+        let store = self.store.clone()?;
+        let recording = self.past_recordings(&store).last_sidecar(&remote.origin)?.clone();
+        let port = port_of(&remote.origin);
         self.has_seen_traced = true;
-        if recording.is_over() {
+        Some(if recording.is_over() {
             let (_, last_ran) = recordings::describe(&recording);
             let text =
                 format!("needs `toolspan http` on port {port}, which has stopped; it {last_ran}");
             (Verdict::Problem, text)
         } else {
             (Verdict::Ok, format!("traced through `toolspan http` on port {port}"))
-        }
+        })
     }
 
     fn check_wrapper(
@@ -160,12 +160,19 @@ impl ServerChecker<'_> {
         };
         // Different servers often share a name, so the command must match too.
         let recorded = settings.redactor.command(command);
-        let is_this = |target: &Target| match target {
-            Target::Command(other) => *other == recorded || command.iter().any(has_host_variable),
-            _ => false,
+        // A default name can depend on the folder that the host starts the server in.
+        let has_default_name = settings.header.server == server_name(command);
+        let is_this = |header: &Header| {
+            let Target::Command(other) = &header.target else { return false };
+            let has_name = header.server == settings.header.server;
+            if *other == recorded {
+                has_name || has_default_name
+            } else {
+                has_name && command.iter().any(has_host_variable)
+            }
         };
         let (verdict, status) =
-            match self.past_recordings(store).last(&settings.header.server, is_this) {
+            match self.past_recordings(store).last(is_this) {
                 Some(recording) => recordings::describe(recording),
                 None if server.is_sandboxed() => (
                     Verdict::Warning,

@@ -3,6 +3,9 @@
 //! It compares command lines, and leaves out the servers' arguments, which never change. Those
 //! arguments, and the lines around them, hold secrets in forms that masking might miss.
 
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use toolspan_core::redact::{MASK, Redactor};
@@ -30,8 +33,9 @@ pub struct Preview {
     redactor: Redactor,
     past_recordings: Option<PastRecordings>,
     lines: Vec<String>,
-    /// The ports that entries already use, and those that the preview has suggested.
-    taken_ports: Vec<u16>,
+    /// The ports that entries or our other commands already use.
+    taken_ports: HashSet<u16>,
+    unsuggested_ports: RangeInclusive<u16>,
 }
 
 impl Preview {
@@ -43,12 +47,15 @@ impl Preview {
     ) -> Self {
         let servers =
             configs.iter().flat_map(|config| &config.file).flat_map(|it| it.document.servers());
-        let in_use =
-            Vec::from_iter(servers.filter_map(|server| remote(&server)?.ok()?.local_port()));
+        let remotes = Vec::from_iter(servers.filter_map(|server| {
+            let remote = remote(&server)?.ok()?;
+            Some(remote.local_port())
+        }));
         let past_recordings =
-            if in_use.is_empty() { None } else { store.as_ref().map(PastRecordings::of) };
-        let taken_ports = [&in_use[..], &OUR_OTHER_PORTS].concat();
-        Self { goal, redactor, past_recordings, lines: Vec::new(), taken_ports }
+            if remotes.is_empty() { None } else { store.as_ref().map(PastRecordings::of) };
+        let taken_ports = remotes.into_iter().flatten().chain(OUR_OTHER_PORTS).collect();
+        let unsuggested_ports = FIRST_PORT..=u16::MAX;
+        Self { goal, redactor, past_recordings, lines: Vec::new(), taken_ports, unsuggested_ports }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,7 +126,7 @@ impl Preview {
             Step::AlreadyDone => vec![format!("  {name} is already wrapped.")],
             Step::Skip(reason) => vec![format!("  {name} is left alone: {reason}.")],
             Step::Remote => match remote(server) {
-                Some(Ok(remote)) if self.has_sidecar(server, &remote) => {
+                Some(Ok(remote)) if self.has_sidecar(&remote) => {
                     vec![format!("  {name} already goes through `toolspan http`.")]
                 }
                 Some(Ok(remote)) => {
@@ -152,11 +159,8 @@ impl Preview {
         command_line(&words)
     }
 
-    fn has_sidecar(&self, server: &Server, remote: &Remote) -> bool {
-        let has_recording = |past_recordings: &PastRecordings| {
-            past_recordings.last_sidecar(server.name()).is_some()
-        };
-        remote.local_port().is_some() && self.past_recordings.as_ref().is_some_and(has_recording)
+    fn has_sidecar(&self, remote: &Remote) -> bool {
+        self.past_recordings.as_ref().is_some_and(|past| past.last_sidecar(&remote.origin).is_some())
     }
 
     fn suggest(
@@ -167,8 +171,7 @@ impl Preview {
         ours: &str,
     ) -> Vec<String> {
         let is_free = |port: &u16| !self.taken_ports.contains(port);
-        let port = (FIRST_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_PORT);
-        self.taken_ports.push(port);
+        let port = self.unsuggested_ports.find(is_free).unwrap_or(FIRST_PORT);
         let indented = |text: String| -> Vec<String> {
             text.lines().map(|line| format!("      {}", printable(line))).collect()
         };

@@ -1,6 +1,7 @@
 //! The first record of a recording. It holds every setting that is needed to make the same spans again.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub struct Header {
     /// The server's name, which is `service.name`.
     pub server: String,
     pub target: Target,
+    /// The address that a sidecar listened on.
+    pub listen: Option<SocketAddr>,
     /// The other resource attributes.
     pub resource: BTreeMap<String, String>,
     pub spans: SpanOptions,
@@ -39,6 +42,7 @@ impl Header {
             seed,
             server,
             target,
+            listen: None,
             resource: BTreeMap::new(),
             spans: SpanOptions::default(),
             destination: None,
