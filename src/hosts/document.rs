@@ -138,9 +138,8 @@ fn parse_json(text: &str) -> Result<Node, SyntaxError> {
     let readable = without_lone_surrogates(text);
     let parsed =
         jsonc_parser::parse_to_ast(&readable, &CollectOptions::default(), &JSON_WITH_COMMENTS)
-            .map_err(|error| SyntaxError {
-                line: error.line_display(),
-                reason: error.kind().to_string(),
+            .map_err(|error| {
+                SyntaxError::new(text, error.line_display(), error.kind().to_string())
             })?;
     Ok(parsed.value.map_or(Node { span: 0..0, value: Value::Other }, from_json))
 }
@@ -209,6 +208,19 @@ impl SyntaxError {
         if reason.contains("escape") || reason.contains("unicode") {
             reason += " (put a path or pattern with backslashes in 'single quotes')";
         }
-        Self { line: line_at(text, error.span().map_or(0, |span| span.start)), reason }
+        Self::new(text, line_at(text, error.span().map_or(0, |span| span.start)), reason)
+    }
+
+    /// Text that is copied from a web page or a chat brings mistakes that a parser does not explain.
+    fn new(text: &str, line: usize, mut reason: String) -> Self {
+        let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        if written.trim_start().starts_with("```") {
+            reason += " (remove the lines of Markdown that start with ```)";
+        } else if written.contains(['“', '”', '‘', '’']) {
+            reason += " (the line has curly quotes; type straight ones)";
+        } else if written.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+            reason += " (the line has a no-break or zero-width space; type it again)";
+        }
+        Self { line, reason }
     }
 }

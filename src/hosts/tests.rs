@@ -205,3 +205,25 @@ proptest! {
         prop_assert_eq!(edit(Goal::Unwrapped, &wrapped), text);
     }
 }
+
+#[test]
+fn a_mistake_that_came_from_copying_is_named() {
+    for (text, syntax, cause) in [
+        ("```json\n{}\n```", Syntax::Json, "Markdown"),
+        ("{\n“a”: 1}", Syntax::Json, "curly quotes"),
+        ("a = 1\nb =\u{a0}'c'", Syntax::Toml, "no-break"),
+    ] {
+        let error = Document::parse(text.into(), syntax).err().unwrap();
+        assert!(error.reason.contains(cause), "{error}");
+    }
+}
+
+/// Reading the text again for each server would make this take many minutes.
+#[test]
+fn a_config_of_very_many_servers_is_planned_with_their_lines() {
+    let entry = |number| format!("\"{number}\": {{\"command\": \"npx\"}},\n");
+    let document =
+        parse(&format!("{{\"servers\": {{{}}}}}", String::from_iter((0..30_000).map(entry))));
+    let plan = Request { goal: Goal::Wrapped, ours: OURS, names: &[] }.plan(&document).unwrap();
+    assert!(plan.steps.iter().map(|(server, _)| server.line()).eq(1..=30_000));
+}

@@ -59,6 +59,8 @@ pub struct Feed {
     /// The readers that have reached the end of a source that may still grow.
     caught_up: Vec<SourceReader>,
     ready: std::vec::IntoIter<Replayed>,
+    has_read_record: bool,
+    met_unusable_file: bool,
     /// The names of the servers that `settings` leaves out.
     pub other_servers: BTreeSet<String>,
 }
@@ -74,6 +76,8 @@ impl Feed {
             unread: VecDeque::new(),
             caught_up: Vec::new(),
             ready: Vec::new().into_iter(),
+            has_read_record: false,
+            met_unusable_file: false,
             other_servers: BTreeSet::new(),
             settings,
         };
@@ -107,6 +111,29 @@ impl Feed {
             .into_iter()
             .filter(|recording| known.contains(recording) || self.add_recording(recording))
             .collect();
+    }
+
+    /// Whether paths were named, and nothing but unusable files was found there. Each of those has had
+    /// its notice.
+    pub fn found_only_unusable_files(&self) -> bool {
+        !self.settings.paths.is_empty() && self.met_unusable_file && !self.has_read_record
+    }
+
+    /// Gives the next event, even if it is of a server that the settings leave out. Totals need
+    /// those, because an agent's events hold what a server's tools cost.
+    pub fn next_of_any_server(&mut self) -> Option<Replayed> {
+        loop {
+            let Some(replayed) = self.ready.next() else {
+                self.ready = self.read()?.into_iter();
+                continue;
+            };
+            if !self.wants(&replayed.header) {
+                self.other_servers.insert(replayed.header.server.clone());
+            }
+            if replayed.event.time().is_none_or(|time| Some(time) >= self.settings.since) {
+                return Some(replayed);
+            }
+        }
     }
 
     /// Gives the spans that have begun but not ended, even if they began before `since`.
@@ -163,7 +190,7 @@ impl Feed {
         true
     }
 
-    fn wants(&self, header: &Header) -> bool {
+    pub fn wants(&self, header: &Header) -> bool {
         self.settings
             .server
             .as_ref()
@@ -174,6 +201,7 @@ impl Feed {
     /// calls of recordings that stopped without an `exit` record.
     fn read(&mut self) -> Option<Vec<Replayed>> {
         if let Some(record) = self.unread.front_mut()?.next() {
+            self.has_read_record = true;
             return Some(self.replay.feed(record));
         }
         let mut reader = self.unread.pop_front()?;
@@ -190,7 +218,10 @@ impl Feed {
             Source::Files(_) => self.settings.follows || over.len() < reader.recordings.len(),
         };
         reader.look_for_more();
-        let events = match reader.next() {
+        let record = reader.next();
+        self.has_read_record |= record.is_some();
+        self.met_unusable_file |= reader.met_unusable_file;
+        let events = match record {
             Some(record) => self.replay.feed(record),
             None if over.is_empty() && was_growing == reader.is_growing => {
                 if reader.is_growing {
@@ -245,17 +276,9 @@ impl Iterator for Feed {
 
     fn next(&mut self) -> Option<Replayed> {
         loop {
-            match self.ready.next() {
-                None => self.ready = self.read()?.into_iter(),
-                Some(Replayed { header, .. }) if !self.wants(&header) => {
-                    self.other_servers.insert(header.server.clone());
-                }
-                Some(replayed)
-                    if replayed
-                        .event
-                        .time()
-                        .is_some_and(|time| Some(time) < self.settings.since) => {}
-                wanted => return wanted,
+            let replayed = self.next_of_any_server()?;
+            if self.wants(&replayed.header) {
+                return Some(replayed);
             }
         }
     }

@@ -18,6 +18,8 @@ pub struct SourceReader {
     pub recordings: BTreeSet<RecordingId>,
     /// Whether the last file may still be written to.
     pub is_growing: bool,
+    /// Whether a file had content, but no record.
+    pub met_unusable_file: bool,
     unread: VecDeque<PathBuf>,
     reading: Option<(PathBuf, Reader<ProgressBarIter<File>>)>,
     newest: Option<PathBuf>,
@@ -32,6 +34,7 @@ impl SourceReader {
             source,
             recordings: BTreeSet::new(),
             is_growing: true,
+            met_unusable_file: false,
             unread: VecDeque::new(),
             reading: None,
             newest: None,
@@ -51,6 +54,7 @@ impl SourceReader {
                     self.recordings.insert(record.recording);
                     return Some(record);
                 }
+                self.met_unusable_file |= reader.is_unusable();
                 if let Some(damage) = reader.new_damage() {
                     self.progress.suspend(|| {
                         warn!("{}: {damage}", path.display());
@@ -64,7 +68,10 @@ impl SourceReader {
             self.reading = None;
             let path = self.unread.pop_front()?;
             self.reading = File::open(&path)
-                .inspect_err(|error| warn!("cannot read {}: {error}", path.display()))
+                .inspect_err(|error| {
+                    self.met_unusable_file = true;
+                    warn!("cannot read {}: {error}", path.display());
+                })
                 .ok()
                 .map(|file| (path, Reader::new(self.progress.wrap_read(file))));
         }

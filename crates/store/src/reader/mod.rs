@@ -1,5 +1,9 @@
 //! Reads records from a recording or tee log. A damaged file still yields its good part.
 
+mod decompress;
+mod foreign;
+mod indented;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -11,18 +15,24 @@ use toolspan_core::record::header::FORMAT;
 use toolspan_core::record::{Entry, Record};
 use toolspan_core::text::counted;
 
+use self::decompress::Decompressed;
+use self::indented::Indented;
+
 /// This leaves room for the largest message with every byte escaped.
 const MAX_LINE_BYTES: u64 = 512 << 20;
 /// The line buffer shrinks to this after a long line, since a recording may be followed for days.
 const KEPT_BYTES: usize = 1 << 20;
 
 pub struct Reader<R = File> {
-    lines: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    lines: BufReader<DecodeReaderBytes<Decompressed<R>, Vec<u8>>>,
     line: Vec<u8>,
+    indented: Option<Indented>,
     line_number: u64,
     records: u64,
     unreadable: u64,
     first_unreadable: u64,
+    /// What the unreadable lines seem to be. It is said only if no line is a record.
+    seems_to_be: Option<&'static str>,
     stopped_by: Option<String>,
     has_reported_damage: bool,
     /// Whether the file is still being written. If so, an unterminated last line waits for its end.
@@ -39,11 +49,14 @@ impl Reader {
 
 impl<R: Read> Reader<R> {
     pub fn new(source: R) -> Self {
+        let source = Decompressed::new(source);
         let text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
         Self {
             lines: BufReader::with_capacity(64 << 10, text),
             line: Vec::new(),
+            indented: None,
+            seems_to_be: None,
             line_number: 0,
             records: 0,
             unreadable: 0,
@@ -65,12 +78,19 @@ impl<R: Read> Reader<R> {
         Some(damage)
     }
 
+    /// Whether the file has content, but has given no record.
+    pub fn is_unusable(&self) -> bool {
+        self.records == 0 && (self.unreadable > 0 || self.stopped_by.is_some())
+    }
+
     fn damage(&self) -> Option<String> {
         match (&self.stopped_by, self.records, self.unreadable) {
             (Some(reason), ..) => Some(reason.clone()),
             (_, 0, 0) if self.is_growing => None,
             (_, 0, 0) => Some("the file is empty".into()),
-            (_, 0, _) => Some("this is not a toolspan recording or tee log".into()),
+            (_, 0, _) => Some(
+                self.seems_to_be.unwrap_or("this is not a toolspan recording or tee log").into(),
+            ),
             (.., 0) => None,
             (.., unreadable) => Some(format!(
                 "skipped {}, the first at line {}",
@@ -95,9 +115,37 @@ impl<R: Read> Reader<R> {
         Ok(true)
     }
 
-    fn take_record(&mut self) -> Option<Record> {
-        let line = self.line.trim_ascii();
-        if line.is_empty()
+    /// Gives the record that ends on `line`, if one does.
+    fn take_line(&mut self, line: &[u8]) -> Option<Record> {
+        let is_broken = |record: &mut Indented| {
+            record.is_interrupted_by(line)
+                || (record.text.len() + line.len()) as u64 > MAX_LINE_BYTES
+        };
+        if let Some(broken) = self.indented.take_if(is_broken) {
+            self.skip_unreadable(&broken.text);
+        }
+        let Some(record) = &mut self.indented else {
+            self.indented = Indented::begun_by(line);
+            return if self.indented.is_some() { None } else { self.parse(line.trim_ascii()) };
+        };
+        let is_whole = record.add(line);
+        let record = self.indented.take_if(|_| is_whole)?;
+        self.parse(&record.text)
+    }
+
+    fn skip_unreadable(&mut self, line: &[u8]) {
+        if self.unreadable == 0 {
+            self.first_unreadable = self.line_number;
+        }
+        self.unreadable += 1;
+        if self.records == 0 && self.seems_to_be.is_none() {
+            self.seems_to_be = foreign::describe(line);
+        }
+    }
+
+    fn parse(&mut self, line: &[u8]) -> Option<Record> {
+        // `jq --slurp` puts the records in an array.
+        if matches!(line, b"" | b"[" | b"]")
             || self.only_from.is_some_and(|(recording, seq)| !may_be_from(line, recording, seq))
         {
             return None;
@@ -115,10 +163,7 @@ impl<R: Read> Reader<R> {
                 record
             }
             None => {
-                if self.unreadable == 0 {
-                    self.first_unreadable = self.line_number;
-                }
-                self.unreadable += 1;
+                self.skip_unreadable(line);
                 None
             }
         }
@@ -144,14 +189,21 @@ impl<R: Read> Iterator for Reader<R> {
         while self.stopped_by.is_none() {
             match self.read_line() {
                 Ok(true) => {
-                    let record = self.take_record();
+                    let line = std::mem::take(&mut self.line);
+                    let record = self.take_line(&line);
+                    self.line = line;
                     self.line.clear();
                     self.line.shrink_to(KEPT_BYTES);
                     if record.is_some() {
                         return record;
                     }
                 }
-                Ok(false) => return None,
+                Ok(false) => {
+                    if let Some(unfinished) = self.indented.take_if(|_| !self.is_growing) {
+                        self.skip_unreadable(&unfinished.text);
+                    }
+                    return None;
+                }
                 Err(error) => self.stopped_by = Some(error.to_string()),
             }
         }
