@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use log::warn;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::record::EventOffset;
-use toolspan_core::text::counted;
+use toolspan_core::text::{counted, printable_json};
 use toolspan_export::delivery::{
     RetryPolicy, RetryingExporter, encode, finished_with_unsent_spans,
 };
@@ -154,8 +154,7 @@ fn write(mut spans: impl Iterator<Item = EncodedSpan>, path: &Path) -> Result<St
         for batch in
             std::iter::successors(Some(first), |_| SpanBatch::fill(&mut spans, SPANS_PER_LINE))
         {
-            serde_json::to_writer(&mut file, &batch.request)?;
-            writeln!(file)?;
+            writeln!(file, "{}", printable_json(&serde_json::to_string(&batch.request)?))?;
             written += batch.spans as u64;
         }
         file.flush().map(|()| written)

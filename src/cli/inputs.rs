@@ -16,6 +16,9 @@ use super::options::Folders;
 /// When no file is named, this much of the state folder's history is read.
 const RECENT: Duration = Duration::from_secs(24 * 3600);
 
+/// The exit status when no file that the user named holds a record.
+pub const UNUSABLE_INPUT: u8 = 2;
+
 #[derive(clap::Args)]
 pub struct Selection {
     /// Recordings, folders of recordings, or tee logs [default: the state folder's last 24 hours]

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use log::warn;
 use toolspan_core::analysis::DisplayOptions;
 use toolspan_core::event::FindingKind;
-use toolspan_core::text::counted;
+use toolspan_core::text::{counted, printable_json};
 use toolspan_store::feed::{self, Feed};
 
 use super::choices;
-use super::inputs::{Selection, note_unknown_server};
+use super::inputs::{Selection, UNUSABLE_INPUT, note_unknown_server};
 use super::options::Folders;
 use super::output::print;
 use super::sources::{Layer, Sources};
@@ -34,18 +34,24 @@ pub struct Args {
 pub fn run(mut args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let display = Some(DisplayOptions { large_result: args.max_result_tokens });
     let mut feed = Feed::open(feed::Settings { display, ..args.selection.settings(folders) })?;
-    let mut tally = Tally::default();
-    for replayed in feed.by_ref() {
+    let mut tally = Tally::new(&feed.settings);
+    while let Some(replayed) = feed.next_of_any_server() {
         tally.add(&replayed.header.server, &replayed.event);
     }
     feed.settings.progress.finish_and_clear();
+    if feed.found_only_unusable_files() {
+        return Ok(ExitCode::from(UNUSABLE_INPUT));
+    }
     let mut report = tally.report(args.selection.tool.as_deref());
     report.add_pending(feed.pending(), args.selection.tool.as_deref());
     if report.is_empty() {
         note_unknown_server(&feed);
     }
     if args.json {
-        print(serde_json::to_string_pretty(&report)?)?;
+        print(printable_json(&serde_json::to_string_pretty(&report)?))?;
+    } else if report.is_empty() && feed.settings.since.is_none() {
+        // All of each file was read, so the report's own advice to look further back would not help.
+        print("No tool calls were found.")?;
     } else {
         print(&report)?;
     }

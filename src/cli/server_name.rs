@@ -170,7 +170,9 @@ mod tests {
     fn servers_that_would_share_a_name_are_told_apart() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join("a")).unwrap();
-        for file in "server.py server.mjs main.py time.py time.js git.ts git.js a/app.py a/app.rb".split(' ') {
+        for file in "server.py server.mjs main.py time.py time.js git.ts git.js a/app.py a/app.rb"
+            .split(' ')
+        {
             std::fs::write(folder.path().join(file), "").unwrap();
         }
         for (command, name) in [

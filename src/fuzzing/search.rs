@@ -41,7 +41,7 @@ fn row() -> Row {
         session: 0,
         start_micros: 0,
         outcome: None,
-        millis: 0.0,
+        millis: None,
         tokens_in: None,
         tokens_out: Some(1),
         is_rough: false,

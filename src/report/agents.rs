@@ -8,7 +8,7 @@ use serde::Serialize;
 use toolspan_core::event::agent::{Carried, Growth, ModelCall, Totals};
 use toolspan_core::event::{Event, Outcome};
 use toolspan_core::ids::SpanId;
-use toolspan_core::time::seconds_between;
+use toolspan_core::time::known_seconds;
 
 use super::maps::tool_entry;
 
@@ -174,7 +174,7 @@ impl RunTally {
             agent: self.agent.clone(),
             span_id,
             started: self.started,
-            seconds: self.ended.map(|(time, _)| seconds_between(self.started, time)),
+            seconds: self.ended.and_then(|(time, _)| known_seconds(self.started, time)),
             outcome: self.ended.map(|(_, outcome)| outcome),
             input_tokens: self.totals.known_input(),
             output_tokens: self.totals.known_output(),

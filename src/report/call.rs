@@ -6,7 +6,7 @@ use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Ending, Event, Operation, OperationKind, Outcome};
 use toolspan_core::join::is_name_for;
 use toolspan_core::record::header::Header;
-use toolspan_core::time::seconds_between;
+use toolspan_core::time::known_seconds;
 use toolspan_core::tokens::{Method, Tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -150,8 +150,8 @@ impl<'a> CallSummary<'a> {
         self.is_unfinished() && self.kind != CallKind::Agent
     }
 
-    pub fn seconds_until(&self, end: Timestamp) -> f64 {
-        seconds_between(self.start, end)
+    pub fn seconds_until(&self, end: Timestamp) -> Option<f64> {
+        known_seconds(self.start, end)
     }
 
     fn new(

@@ -88,8 +88,8 @@ impl Findings {
         }
     }
 
-    /// Returns the rows of one tool or of all, with the most serious kind first.
-    pub fn rows(&self, tool: Option<&str>) -> impl Iterator<Item = &FindingRow> {
-        self.0.values().filter(move |row| tool.is_none() || row.tool.as_deref() == tool)
+    /// Returns the rows, with the most serious kind first.
+    pub fn rows(&self) -> impl Iterator<Item = &FindingRow> {
+        self.0.values()
     }
 }

@@ -21,6 +21,7 @@ use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::event::{Event, Problem};
 use toolspan_core::join::is_name_for;
+use toolspan_store::feed;
 
 use self::agents::{AgentRunRow, Agents};
 use self::call::CallSummary;
@@ -32,6 +33,8 @@ use self::tools::ToolRow;
 /// The running totals. A report can be made from them at any time.
 #[derive(Default)]
 pub struct Tally {
+    /// The one server or agent to report on. The others are added up too, to work out its costs.
+    only_server: Option<String>,
     servers: BTreeMap<String, ServerTally>,
     agents: Agents,
     findings: Findings,
@@ -56,10 +59,14 @@ struct PendingRow {
     server: String,
     name: String,
     started: Timestamp,
-    seconds: f64,
+    seconds: Option<f64>,
 }
 
 impl Tally {
+    pub fn new(settings: &feed::Settings) -> Self {
+        Self { only_server: settings.server.clone(), ..Self::default() }
+    }
+
     /// Adds an event of the server or agent called `name`.
     pub fn add(&mut self, name: &str, event: &Event) {
         match event {
@@ -83,26 +90,41 @@ impl Tally {
     }
 
     pub fn count_findings(&self, tool: Option<&str>) -> usize {
-        self.findings.rows(tool).count()
+        match tool {
+            Some(_) => self.report(tool).findings.len(),
+            None => self.findings.rows().filter(|row| self.shows(&row.server)).count(),
+        }
     }
 
     /// Makes the report for one tool, or for all of them.
     pub fn report(&self, tool: Option<&str>) -> Report {
         let mut tools: Vec<_> =
             self.servers.iter().flat_map(|(name, server)| server.tool_rows(name)).collect();
-        tools::rank(&mut tools, self.agents.context_costs());
+        tools::add_context_costs(&mut tools, self.agents.context_costs());
+        tools.retain(|row| self.shows(&row.server));
+        tools::rank(&mut tools);
+        let servers = self.servers.iter().filter(|(name, _)| self.shows(name));
         let mut report = Report {
-            servers: self.servers.iter().map(|(name, server)| server.row(name)).collect(),
-            agent_runs: self.agents.rows(),
-            pending: Vec::new(),
-            findings: self.findings.rows(tool).cloned().collect(),
-            lookup: tool.map(|tool| Lookup::new(tool, &tools)),
             tools,
+            servers: servers.map(|(name, server)| server.row(name)).collect(),
+            agent_runs: self
+                .agents
+                .rows()
+                .into_iter()
+                .filter(|run| self.shows(&run.agent))
+                .collect(),
+            pending: Vec::new(),
+            findings: self.findings.rows().filter(|row| self.shows(&row.server)).cloned().collect(),
+            lookup: None,
         };
         if let Some(tool) = tool {
-            report.narrow_to(tool);
+            report.narrow_to(tool, self.agents.context_costs().contains_key(tool));
         }
         report
+    }
+
+    fn shows(&self, server: &str) -> bool {
+        self.only_server.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(server))
     }
 }
 
@@ -136,9 +158,17 @@ impl Report {
             || self.servers.iter().any(|server| server.server_info.is_some())
     }
 
-    fn narrow_to(&mut self, tool: &str) {
-        self.tools.retain(|row| row.tool == tool);
+    /// `name` is a server's name for a tool, or a model's.
+    fn narrow_to(&mut self, name: &str, was_used_by_model: bool) {
+        let meant = tools::meant_by(name, was_used_by_model, &self.tools);
+        let is_meant = |server: &str, tool: &str| match &meant {
+            Some(meant) => meant.0 == server && meant.1 == tool,
+            None => tool == name,
+        };
+        self.lookup = Some(Lookup::new(name, &self.tools, is_meant));
+        self.tools.retain(|row| is_meant(&row.server, &row.tool));
+        self.findings.retain(|row| row.tool.as_ref().is_some_and(|it| is_meant(&row.server, it)));
         self.servers.retain(|server| self.tools.iter().any(|row| row.server == server.server));
-        self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, tool)));
+        self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, name)));
     }
 }

@@ -7,9 +7,13 @@ use serde::Serialize;
 use toolspan_core::event::{Handshake, Operation};
 use toolspan_core::record::message::{ListedTool, Peer};
 use toolspan_core::text::near_names;
+use toolspan_core::tokens::{Method, Tokens};
 
 use super::maps::tool_entry;
 use super::tools::{ToolRow, ToolTally};
+
+/// The most clients, and the most protocol versions, that are listed for one server.
+const MAX_CLIENTS: usize = 100;
 
 #[derive(Default)]
 pub struct ServerTally {
@@ -18,6 +22,9 @@ pub struct ServerTally {
     latest: Arc<Handshake>,
     /// All the handshakes so far, merged.
     handshake: Handshake,
+    /// One entry for each name and version, in the order that they were first seen.
+    clients: Vec<Peer>,
+    protocols: BTreeSet<String>,
     uncounted_results: u64,
     pub unobserved_bytes: u64,
 }
@@ -27,13 +34,18 @@ pub struct ServerRow {
     pub server: String,
     pub listed_tools: u64,
     pub definition_tokens: u64,
+    /// The least precise of the methods that counted the definitions.
+    pub definition_method: Method,
     /// The tool with the largest definition comes first.
     pub uncalled_tools: Vec<String>,
     pub uncalled_tokens: u64,
     pub uncounted_results: u64,
     pub unobserved_bytes: u64,
     pub protocol: Option<String>,
+    pub protocols: BTreeSet<String>,
+    /// The last of `clients` to call.
     pub client_info: Option<Box<Peer>>,
+    pub clients: Vec<Peer>,
     pub server_info: Option<Box<Peer>>,
 }
 
@@ -61,7 +73,7 @@ impl ServerTally {
 
     pub fn list(&mut self, tools: &[ListedTool]) {
         for listed in tools {
-            tool_entry(&mut self.tools, &listed.name).definition = Some(listed.tokens);
+            tool_entry(&mut self.tools, &listed.name).list(listed);
         }
     }
 
@@ -93,6 +105,12 @@ impl ServerTally {
             server: server.into(),
             listed_tools: listed().count() as u64,
             definition_tokens: listed().map(|(_, tokens, _)| tokens).fold(0, u64::saturating_add),
+            definition_method: self
+                .tools
+                .values()
+                .filter_map(|tool| tool.definition)
+                .sum::<Tokens>()
+                .method,
             uncalled_tools: uncalled.iter().map(|(name, ..)| (*name).clone()).collect(),
             uncalled_tokens: uncalled
                 .iter()
@@ -101,7 +119,9 @@ impl ServerTally {
             uncounted_results: self.uncounted_results,
             unobserved_bytes: self.unobserved_bytes,
             protocol,
+            protocols: self.protocols.clone(),
             client_info: client,
+            clients: self.clients.clone(),
             server_info,
         }
     }
@@ -113,18 +133,38 @@ impl ServerTally {
         for (known, said) in [(&mut known.client, &said.client), (&mut known.server, &said.server)]
         {
             if let Some(said) = said {
-                *known =
-                    Some(Box::new(said.or(known.take().map(|known| *known).unwrap_or_default())));
+                let earlier = known.take().filter(|known| may_be_same(known, said));
+                *known = Some(Box::new(said.or(earlier.map(|known| *known).unwrap_or_default())));
             }
+        }
+        if let (Some(_), Some(client)) = (&said.client, known.client.as_deref()) {
+            match self.clients.iter().position(|listed| may_be_same(listed, client)) {
+                Some(index) => self.clients[index] = client.or(self.clients[index].clone()),
+                None if self.clients.len() < MAX_CLIENTS => self.clients.push(client.clone()),
+                None => {}
+            }
+        }
+        if self.protocols.len() < MAX_CLIENTS {
+            self.protocols.extend(said.protocol.clone());
         }
     }
 }
 
+/// Whether nothing that the two have said of themselves tells them apart.
+fn may_be_same(first: &Peer, second: &Peer) -> bool {
+    [(&first.name, &second.name), (&first.version, &second.version)]
+        .into_iter()
+        .all(|(first, second)| first.is_none() || second.is_none() || first == second)
+}
+
 impl Lookup {
-    pub fn new(tool: &str, all: &[ToolRow]) -> Self {
+    /// `is_meant` says whether `tool` means the tool of this server and name.
+    pub fn new(tool: &str, all: &[ToolRow], is_meant: impl Fn(&str, &str) -> bool) -> Self {
         let listed = || all.iter().filter(|row| row.definition_tokens.is_some());
-        let listed_by: Vec<_> =
-            listed().filter(|row| row.tool == tool).map(|row| row.server.clone()).collect();
+        let listed_by: Vec<_> = listed()
+            .filter(|row| is_meant(&row.server, &row.tool))
+            .map(|row| row.server.clone())
+            .collect();
         let near_names = if listed_by.is_empty() {
             near_names(tool, listed().map(|row| row.tool.as_str()))
         } else {

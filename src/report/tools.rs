@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use toolspan_core::event::{Operation, OperationKind, Outcome};
+use toolspan_core::ids::Digest;
 use toolspan_core::join::is_name_for;
+use toolspan_core::record::message::ListedTool;
 use toolspan_core::tokens::{Method, Tokens};
 
 use super::agents::ContextCost;
@@ -19,6 +21,8 @@ pub struct ToolTally {
     results: Tokens,
     counted_results: u64,
     pub definition: Option<Tokens>,
+    /// The hash of the definition that was listed last, and its most precise count.
+    best_count: Option<(Digest, Tokens)>,
     /// Whether any of its calls was joined to a model's tool call.
     is_joined: bool,
 }
@@ -47,6 +51,15 @@ pub struct ToolRow {
 }
 
 impl ToolTally {
+    pub fn list(&mut self, listed: &ListedTool) {
+        let tokens = match self.best_count {
+            Some((hash, best)) if hash == listed.hash && best.method < listed.tokens.method => best,
+            _ => listed.tokens,
+        };
+        self.best_count = Some((listed.hash, tokens));
+        self.definition = Some(tokens);
+    }
+
     /// A call counts once, however many input rounds or polls it takes.
     pub fn add(&mut self, operation: &Operation) {
         let outcome = operation.ending.outcome;
@@ -65,8 +78,10 @@ impl ToolTally {
         {
             self.errors += u64::from(outcome.is_failure());
             // An unanswered call has no latency. Its duration is only how long toolspan watched it.
-            if outcome != Outcome::Unanswered && !operation.ends_before_it_begins() {
-                self.millis.push((operation.seconds() * 1e3) as f32);
+            if outcome != Outcome::Unanswered
+                && let Some(seconds) = operation.seconds()
+            {
+                self.millis.push((seconds * 1e3) as f32);
             }
         }
     }
@@ -103,26 +118,53 @@ impl ToolTally {
     }
 }
 
-/// Sorts the tools by their result tokens, and fills in each tool's share and context cost.
-pub fn rank(tools: &mut [ToolRow], context_costs: &BTreeMap<String, ContextCost>) {
+/// Sorts the tools by their result tokens, and fills in each tool's share.
+pub fn rank(tools: &mut [ToolRow]) {
     tools.sort_by_key(|row| Reverse((row.result_tokens, row.calls)));
     let total: f64 = tools.iter().map(|row| row.result_tokens as f64).sum();
     for row in tools.iter_mut() {
         row.result_share = row.result_tokens as f64 / total.max(1.0);
     }
+}
+
+pub fn add_context_costs(tools: &mut [ToolRow], context_costs: &BTreeMap<String, ContextCost>) {
     for (name, context_cost) in context_costs {
-        if let Some(row) = tool_known_as(name, tools) {
-            row.context_cost.add(context_cost);
+        if let Some(index) = tool_known_as(name, tools, |row| row.is_joined) {
+            tools[index].context_cost.add(context_cost);
         }
     }
 }
 
+/// Gives a server and its tool, if `name` is not a tool's own name but a model's name for it.
+pub fn meant_by(
+    name: &str,
+    was_used_by_model: bool,
+    tools: &[ToolRow],
+) -> Option<(String, String)> {
+    if tools.iter().any(|row| row.tool == name) {
+        return None;
+    }
+    let is_likely = |row: &ToolRow| {
+        is_name_for(name, &format!("{}__{}", row.server, row.tool))
+            || is_name_for(name, &format!("{}_{}", row.server, row.tool))
+            || was_used_by_model && row.is_joined
+    };
+    let row = &tools[tool_known_as(name, tools, is_likely)?];
+    Some((row.server.clone(), row.tool.clone()))
+}
+
 /// Finds the MCP tool that a model knows as `name`. A tool whose server's name is part of `name` is
 /// preferred, and then the tool with the longest name. A tie gives `None`.
-fn tool_known_as<'a>(name: &str, tools: &'a mut [ToolRow]) -> Option<&'a mut ToolRow> {
+fn tool_known_as(
+    name: &str,
+    tools: &[ToolRow],
+    may_be: impl Fn(&ToolRow) -> bool,
+) -> Option<usize> {
     let fit = |row: &ToolRow| (name.contains(&row.server), row.tool.len());
-    let mut fitting: Vec<_> =
-        tools.iter_mut().filter(|row| row.is_joined && is_name_for(name, &row.tool)).collect();
-    fitting.sort_by_key(|row| fit(row));
-    fitting.pop().filter(|best| fitting.last().is_none_or(|next| fit(next) < fit(best)))
+    let rows =
+        tools.iter().enumerate().filter(|(_, row)| may_be(row) && is_name_for(name, &row.tool));
+    let mut fitting: Vec<_> = rows.map(|(index, row)| (fit(row), index)).collect();
+    fitting.sort();
+    let (best, index) = fitting.pop()?;
+    fitting.last().is_none_or(|(next, _)| *next < best).then_some(index)
 }

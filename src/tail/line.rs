@@ -113,7 +113,7 @@ impl Lines {
             "{}  {}  {style}{state:<14}{style:#}  {:>8}  {}",
             self.start(time, server),
             column(&call.name(), self.name_width),
-            duration(call.seconds_until(time)),
+            call.seconds_until(time).map_or("-".into(), duration),
             self.tokens(&sent, &received),
         )
     }

@@ -34,7 +34,7 @@ pub struct Detail<'a> {
 #[derive(Serialize)]
 struct ProgressUpdate<'a> {
     /// Milliseconds since the call began.
-    after: f64,
+    after: Option<f64>,
     #[serde(flatten)]
     progress: &'a Progress,
 }
@@ -52,7 +52,7 @@ impl<'a> Detail<'a> {
             response: call.response,
             progress: updates
                 .map(|(time, progress)| ProgressUpdate {
-                    after: call.seconds_until(*time) * 1e3,
+                    after: call.seconds_until(*time).map(|seconds| seconds * 1e3),
                     progress,
                 })
                 .collect(),

@@ -75,7 +75,7 @@ impl Index {
             view: View::default(),
             status,
             finished: 0,
-            tally: Tally::default(),
+            tally: Tally::new(settings),
             tool,
             progress: settings.progress.clone(),
             labels: HashMap::new(),
@@ -88,11 +88,13 @@ impl Index {
         let mut pending = self.rows.split_off(self.finished);
         let mut count = 0;
         while count < limit
-            && let Some(replayed) = feed.next()
+            && let Some(replayed) = feed.next_of_any_server()
         {
             count += 1;
             self.tally.add(&replayed.header.server, &replayed.event);
-            if let Some(row) = self.row(feed, &replayed, false) {
+            if feed.wants(&replayed.header)
+                && let Some(row) = self.row(feed, &replayed, false)
+            {
                 pending.retain(|open| open.span != row.span);
                 self.rows.push(row);
             }
@@ -168,7 +170,7 @@ impl Index {
             session: hash((replayed.recording, call.session)),
             start_micros: call.start.as_microsecond(),
             outcome: if is_open && call.is_unfinished() { None } else { Some(call.outcome) },
-            millis: (call.seconds_until(call.end) * 1e3) as f32,
+            millis: call.seconds_until(call.end).map(|seconds| (seconds * 1e3) as f32),
             tokens_in,
             tokens_out,
             is_rough: call.is_rough,

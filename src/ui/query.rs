@@ -88,7 +88,7 @@ impl Query {
         let now = Timestamp::now();
         let key = |row: &Row| match self.sort {
             Sort::Start => Reverse(-row.start_micros),
-            Sort::Duration => Reverse((row.duration(now) * 1e3) as i64),
+            Sort::Duration => Reverse(row.duration(now).map_or(-1, |millis| (millis * 1e3) as i64)),
             Sort::TokensIn => Reverse(row.tokens_in.map_or(-1, i64::from)),
             Sort::TokensOut => Reverse(row.tokens_out.map_or(-1, i64::from)),
         };

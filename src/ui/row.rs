@@ -22,7 +22,7 @@ pub struct Row {
     pub start_micros: i64,
     /// This is `None` while the call is pending.
     pub outcome: Option<Outcome>,
-    pub millis: f32,
+    pub millis: Option<f32>,
     pub tokens_in: Option<u32>,
     pub tokens_out: Option<u32>,
     pub is_rough: bool,
@@ -48,7 +48,7 @@ pub struct RowJson<'a> {
     /// The start, in milliseconds since 1970.
     start: f64,
     /// The duration in milliseconds.
-    duration: f64,
+    duration: Option<f64>,
     outcome: &'static str,
     tokens_in: Option<u32>,
     tokens_out: Option<u32>,
@@ -62,10 +62,11 @@ impl Row {
     }
 
     /// Returns the duration in milliseconds. For a pending span, it is the time so far.
-    pub fn duration(&self, now: Timestamp) -> f64 {
+    pub fn duration(&self, now: Timestamp) -> Option<f64> {
+        let micros_so_far = now.as_microsecond() - self.start_micros;
         match self.outcome {
-            Some(_) => self.millis.into(),
-            None => (now.as_microsecond() - self.start_micros).max(0) as f64 / 1e3,
+            Some(_) => self.millis.map(f64::from),
+            None => (micros_so_far >= 0).then(|| micros_so_far as f64 / 1e3),
         }
     }
 

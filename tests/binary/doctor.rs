@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::pki::Pki;
+use crate::support::sidecar::Sidecar;
 use crate::support::{
     Collector, ECHO_SERVER, Finished, Home, Port, Reply, TOOLSPAN, Wrapped, wait_until,
 };

@@ -1,9 +1,11 @@
 //! `toolspan report` and `toolspan demo`.
 
 use std::fs;
+use std::io::Write;
 
 use serde_json::{Value, json};
 
+use crate::support::sidecar::{Bench, answer, post, response};
 use crate::support::*;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
@@ -107,7 +109,15 @@ fn a_log_reads_the_same_however_it_was_saved_or_extended() {
     let original = format!("{FIXTURES}/format-1/tee.jsonl");
     let log = fs::read_to_string(&original).unwrap();
     let unknown = r#"{"type":"future","time":"2030-01-01T00:00:00Z","run":"0000000000000000"}"#;
+    let records = Vec::from_iter(log.lines().map(|line| line.parse::<Value>().unwrap()));
+    let indented: String = records.iter().map(|record| format!("{record:#}\n")).collect();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(log.as_bytes()).unwrap();
     for saved in [
+        gzip.finish().unwrap(),
+        zstd::encode_all(indented.as_bytes(), 1).unwrap(),
+        indented.into_bytes(),
+        format!("{:#}", json!(records)).into_bytes(),
         format!("\u{feff}{}", log.replace('\n', "\r\n\r\n")).into_bytes(),
         format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("{unknown}\n{}", log.trim_end().replace(r#""seq":"#, r#""novel":[1],"seq":"#))
@@ -138,13 +148,18 @@ fn a_damaged_file_gives_what_it_can_and_one_line_about_the_rest() {
     let log = fs::read_to_string(format!("{FIXTURES}/format-1/tee.jsonl")).unwrap();
     for (content, notice, has_calls) in [
         (&log[..log.len() - 20], "skipped 1 unreadable line", true),
+        (&format!("{log}{{\n  \"type\": \"tick\",\n"), "skipped 1 unreadable line", true),
         ("", "is empty", false),
+        (&format!("{}\n", call(1, "weather")), "this is raw JSON-RPC", false),
+        (&format!("{:#}", call(1, "weather")), "this is raw JSON-RPC", false),
         ("a,b\n1,2\n", "not a toolspan recording", false),
         (&log.replace(r#""format":1"#, r#""format":2"#), "needs a newer toolspan", false),
     ] {
         let finished = home.run(&["report", &home.write("damaged", content)]);
         finished.assert_one_notice(notice);
         assert_eq!(finished.stdout.contains("CALLS"), has_calls);
+        assert_eq!(finished.status.success(), has_calls || content.is_empty(), "{notice}");
+        assert!(!finished.stdout.contains("--since"));
     }
     let missing = home.run(&["report", "/missing.jsonl"]);
     assert!(!missing.status.success() && missing.stderr.contains("/missing.jsonl"));
@@ -169,4 +184,37 @@ fn escape_codes_in_names_stay_text() {
     proxy.send(call(1, "evil\x1b[2J\nname"));
     proxy.close();
     assert!(home.run(&["report"]).stdout.contains(r"evil\u{1b}[2J\nname"));
+}
+
+#[test]
+fn escape_codes_are_escaped_in_json_and_in_metric_labels() {
+    const NAME: &str = "a\x1b\u{9b}\x7f\u{202e}\u{200f}z";
+    let bench = Bench::start(&[]);
+    bench.exchange(post("/mcp", "", &call(1, NAME)), response("200 OK", "", answer(1, "")));
+    let metrics = wait_for("the metric", || {
+        Some(bench.sidecar.admin_get("/metrics").1).filter(|text| text.contains("gen_ai_tool_name"))
+    });
+    assert!(metrics.is_ascii() && metrics.contains(r"a\\u{1b}\\u{9b}\\u{7f}"), "{metrics}");
+    bench.sidecar.stop();
+    assert_eq!(bench.home.report(&[])["tools"][0]["tool"], NAME);
+    for command in [&["report", "--json"][..], &["export", "--out", "-"]] {
+        let json = bench.home.run(command).stdout;
+        assert!(json.contains(r"a\u001b\u009b\u007f\u202e\u200fz"), "{json}");
+    }
+}
+
+#[test]
+fn a_server_or_the_models_name_for_a_tool_selects_the_same_row() {
+    let home = Home::new();
+    home.run(&["demo", "--no-otlp"]);
+    let row = home.report(&[])["tools"][0].clone();
+    assert!(row["carried_tokens"].as_u64() > Some(0));
+    let [server, tool] = ["server", "tool"].map(|field| row[field].as_str().unwrap());
+    let of_server = home.report(&["--server", server]);
+    assert_eq!((&of_server["tools"][0], &of_server["agent_runs"]), (&row, &json!([])));
+    let known_as = format!("mcp__{server}__{tool}");
+    let of_tool = home.report(&["--tool", &known_as]);
+    assert_eq!(of_tool["tools"], json!([row]));
+    assert_eq!(of_tool["findings"], home.report(&["--tool", tool])["findings"]);
+    assert!(!home.run(&["report", "--tool", &known_as]).stdout.contains("No server lists"));
 }

@@ -94,3 +94,30 @@ fn each_call_shows_its_own_bodies_from_any_segment_or_a_shared_tee_log() {
         }
     }
 }
+
+#[test]
+fn a_clock_that_steps_back_gives_an_unknown_duration_everywhere() {
+    let (home, collector) = (Home::new(), Collector::start());
+    let tee = home.path("tee.jsonl").display().to_string();
+    let mut proxy = home.wrap(&["--no-otlp", "--no-record", "--tee", &tee], &ECHO_SERVER);
+    proxy.call_each([1]);
+    proxy.close();
+    let step_back = |line: &str| {
+        let mut record: Value = line.parse().unwrap();
+        if record["from"] == "server" {
+            record["time"] = "2020-01-01T00:00:00Z".into();
+        }
+        format!("{record}\n")
+    };
+    let log: String = std::fs::read_to_string(&tee).unwrap().lines().map(step_back).collect();
+    let log = home.write("stepped.jsonl", log);
+
+    home.run(&[&["export", &log][..], &collector.and(&[])].concat());
+    let span = collector.await_span("execute_tool weather");
+    assert_eq!(span.attributes["toolspan.duration_unknown"], true);
+    let line = Wrapped::spawn(&mut home.toolspan(&["tail", &log])).read_line();
+    assert_eq!(Vec::from_iter(line.split_whitespace())[2..5], ["weather", "ok", "-"]);
+    let ui = Ui::start(&home, &[&log]);
+    let row = wait_for("the call", || ui.get("/api/calls?count=1")["rows"].get(0).cloned());
+    assert_eq!(row["duration"], Value::Null);
+}

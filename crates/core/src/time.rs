@@ -9,6 +9,11 @@ pub fn seconds_between(start: Timestamp, end: Timestamp) -> f64 {
     end.duration_since(start).as_secs_f64().max(0.0)
 }
 
+/// Gives `None` if `end` is before `start`. The clock was set back then, by an unknown amount.
+pub fn known_seconds(start: Timestamp, end: Timestamp) -> Option<f64> {
+    (start <= end).then(|| seconds_between(start, end))
+}
+
 /// Jaeger rounds a span's start and its duration to microseconds separately. With finer times, that
 /// can put a child outside its parent.
 pub fn whole_microseconds(time: Timestamp) -> Timestamp {

@@ -36,7 +36,8 @@ pub fn leads_to(url: &http::Uri, address: SocketAddr) -> bool {
     let listening = address.ip().to_canonical();
     let is_same_host = match host.parse::<IpAddr>().map(|named| named.to_canonical()) {
         Ok(named) if listening.is_unspecified() => {
-            (named.is_loopback() || named.is_unspecified()) && (named.is_ipv4() || address.is_ipv6())
+            (named.is_loopback() || named.is_unspecified())
+                && (named.is_ipv4() || address.is_ipv6())
         }
         Ok(named) => named == listening,
         Err(_) => is_loopback(host) && (listening.is_loopback() || listening.is_unspecified()),

@@ -77,6 +77,7 @@ pub const ERROR_CLASS: &str = "toolspan.error.class";
 pub const ERROR_SOURCE: &str = "toolspan.error.source";
 pub const REQUEST_BYTES: &str = "toolspan.request.bytes";
 pub const RESPONSE_BYTES: &str = "toolspan.response.bytes";
+pub const DURATION_UNKNOWN: &str = "toolspan.duration_unknown";
 pub const TRUNCATED: &str = "toolspan.truncated";
 pub const AMBIGUOUS_ID: &str = "toolspan.ambiguous_id";
 pub const ROUND: &str = "toolspan.round";

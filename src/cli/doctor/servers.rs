@@ -171,18 +171,16 @@ impl ServerChecker<'_> {
                 has_name && command.iter().any(has_host_variable)
             }
         };
-        let (verdict, status) =
-            match self.past_recordings(store).last(is_this) {
-                Some(recording) => recordings::describe(recording),
-                None if server.is_sandboxed() => (
-                    Verdict::Warning,
-                    "no recording was found. Its sandbox may block toolspan.".into(),
-                ),
-                None => (
-                    Verdict::Warning,
-                    "no recording was found. Restart the host and call a tool.".into(),
-                ),
-            };
+        let (verdict, status) = match self.past_recordings(store).last(is_this) {
+            Some(recording) => recordings::describe(recording),
+            None if server.is_sandboxed() => {
+                (Verdict::Warning, "no recording was found. Its sandbox may block toolspan.".into())
+            }
+            None => (
+                Verdict::Warning,
+                "no recording was found. Restart the host and call a tool.".into(),
+            ),
+        };
         (verdict, format!("wrapped; {status}"))
     }
 

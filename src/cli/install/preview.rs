@@ -160,7 +160,9 @@ impl Preview {
     }
 
     fn has_sidecar(&self, remote: &Remote) -> bool {
-        self.past_recordings.as_ref().is_some_and(|past| past.last_sidecar(&remote.origin).is_some())
+        self.past_recordings
+            .as_ref()
+            .is_some_and(|past| past.last_sidecar(&remote.origin).is_some())
     }
 
     fn suggest(

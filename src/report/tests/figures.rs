@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde_json::json;
 use toolspan_core::event::{Event, Finding, Problem};
-use toolspan_core::testing::{call, error, result};
+use toolspan_core::testing::{Transcript, call, error, request, result};
 
-use super::{Session, column, json_of, tally_of};
+use super::{Session, add_all, column, json_of, tally_of};
+use crate::report::Tally;
 use crate::report::findings::MAX_GROUPS;
 use crate::report::maps::{MAX_TOOLS, tool_entry};
 
@@ -147,4 +148,39 @@ fn a_whole_listing_replaces_the_last() {
     let report = json_of(&session.tally());
     assert_eq!(report["servers"][0]["listed_tools"], 1);
     assert_eq!(column(&report["tools"], "tool"), json!(["a"]));
+}
+
+#[test]
+fn every_client_of_a_server_is_listed_with_what_it_said_itself() {
+    let mut tally = Tally::default();
+    let (first, second) = (json!({"name": "a", "version": "1"}), json!({"name": "b"}));
+    for client in [&first, &second, &first, &second] {
+        let mut session = Session::default();
+        session.0.client(request(1, "initialize", json!({"clientInfo": client})));
+        add_all(&mut tally, "files", &session.0.server(result(1, json!({}))).finish());
+    }
+    let server = &json_of(&tally)["servers"][0];
+    assert_eq!((&server["clients"], &server["client_info"]), (&json!([first, second]), &second));
+    assert_eq!(tally.report(None).to_string().matches("\n  client ").count(), 2);
+}
+
+#[test]
+fn estimated_definitions_are_marked_until_they_are_counted_exactly() {
+    let listing = |has_tokenizer| {
+        let transcript = Transcript::with(|setup| setup.has_tokenizer = has_tokenizer);
+        Session(transcript).list(&[("read", "Reads a file")]).0.finish()
+    };
+    let mut tally = tally_of("files", &listing(false));
+    assert_eq!(json_of(&tally)["servers"][0]["definition_method"], "heuristic");
+    assert!(tally.report(None).to_string().contains("at most ~"));
+    add_all(&mut tally, "files", &listing(true));
+    add_all(&mut tally, "files", &listing(false));
+    assert_eq!(json_of(&tally)["servers"], json_of(&tally_of("files", &listing(true)))["servers"]);
+}
+
+#[test]
+fn a_tool_that_was_called_is_not_said_to_be_missing() {
+    let tally = Session::default().succeed("read", 5, 1).tally();
+    assert!(tally.report(Some("read")).to_string().starts_with("Calls"));
+    assert!(tally.report(Some("dry_read")).to_string().starts_with("No server lists"));
 }

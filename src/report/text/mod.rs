@@ -28,7 +28,16 @@ impl fmt::Display for Report {
         }
         let called: Vec<_> =
             self.tools.iter().filter(|row| row.calls > 0 || row.result_tokens > 0).collect();
-        let mut sections = Vec::from_iter(self.lookup.as_ref().map(lookup));
+        // A tool that no server lists may be a host's own, or its listing may not have been seen.
+        let has_data =
+            !called.is_empty() || !self.agent_runs.is_empty() || !self.pending.is_empty();
+        let always_failed = !called.is_empty() && called.iter().all(|row| row.errors >= row.calls);
+        let is_useful = |lookup: &&Lookup| {
+            !lookup.listed_by.is_empty()
+                || !has_data
+                || always_failed && !lookup.near_names.is_empty()
+        };
+        let mut sections = Vec::from_iter(self.lookup.as_ref().filter(is_useful).map(lookup));
         if !called.is_empty() {
             sections.extend([calls(&called), tokens(&called)]);
         } else if self.agent_runs.is_empty() && self.pending.is_empty() {
@@ -115,23 +124,27 @@ fn tokens(tools: &[&ToolRow]) -> String {
 }
 
 fn server(row: &ServerRow) -> String {
-    let protocol = row.protocol.as_deref().map(|protocol| format!(", on MCP {}", name(protocol)));
-    let lines = [
-        row.server_info.as_deref().map(|info| ("server", peer(info))),
-        row.client_info.as_deref().map(|info| ("client", peer(info))),
+    let protocols = Vec::from_iter(row.protocols.iter().cloned());
+    let protocol = (!protocols.is_empty()).then(|| format!(", on MCP {}", names(&protocols)));
+    let tilde = if row.definition_method == Method::O200kBase { "" } else { "~" };
+    let server = row.server_info.as_deref().map(|info| ("server", peer(info)));
+    let clients = row.clients.iter().map(|info| ("client", peer(info)));
+    let details = [
         (row.listed_tools > 0).then(|| {
             let tools = counted(row.listed_tools, "tool");
             let tokens = counted(row.definition_tokens, "token");
             (
                 "definitions",
-                format!("{tools}, at most {tokens} per turn (a host may load them on demand)"),
+                format!(
+                    "{tools}, at most {tilde}{tokens} per turn (a host may load them on demand)"
+                ),
             )
         }),
         (!row.uncalled_tools.is_empty()).then(|| {
             (
                 "never called",
                 format!(
-                    "{} ({})",
+                    "{} ({tilde}{})",
                     names(&row.uncalled_tools),
                     counted(row.uncalled_tokens, "token")
                 ),
@@ -150,8 +163,8 @@ fn server(row: &ServerRow) -> String {
             )
         }),
     ];
-    let lines: String =
-        lines.into_iter().flatten().map(|(label, text)| format!("\n  {label:<14}{text}")).collect();
+    let lines = server.into_iter().chain(clients).chain(details.into_iter().flatten());
+    let lines: String = lines.map(|(label, text)| format!("\n  {label:<14}{text}")).collect();
     format!("Server {}{}{lines}", name(&row.server), protocol.unwrap_or_default())
 }
 
@@ -168,7 +181,12 @@ fn peer(peer: &Peer) -> String {
 
 fn pending(calls: &[PendingRow]) -> String {
     let row = |row: &PendingRow| {
-        vec![row.server.clone(), row.name.clone(), local_time(row.started), duration(row.seconds)]
+        vec![
+            row.server.clone(),
+            row.name.clone(),
+            local_time(row.started),
+            known(row.seconds, duration),
+        ]
     };
     let rows = table(
         &["SERVER ", "CALL ", "STARTED ", "WAITING"],

@@ -85,18 +85,24 @@ const peerLine = (peer) =>
     (peer.capabilities ?? []).map((name) => h("span", "tag", name)),
   );
 
+/** @type {(client: Peer) => HTMLElement} */
+const clientLine = (client) => h("div", {}, peerLine(client));
+
 /** @type {(server: Server) => HTMLElement} */
 function serverCard(server) {
-  const size = `at most ${counted(server.definition_tokens, "token")} per turn`;
-  const uncalled = `${server.uncalled_tools.join(", ")} (${counted(server.uncalled_tokens, "token")})`;
+  /** @type {(count: number) => string} */
+  const tokens = (count) =>
+    (server.definition_method === "o200k_base" ? "" : "~") + counted(count, "token");
+  const size = `at most ${tokens(server.definition_tokens)} per turn`;
+  const uncalled = `${server.uncalled_tools.join(", ")} (${tokens(server.uncalled_tokens)})`;
   return h(
     "article",
     "card",
     h("h3", {}, server.server),
     facts([
-      ["Protocol", server.protocol],
+      ["Protocol", server.protocols.join(", ")],
       ["Server", peerLine(server.server_info)],
-      ["Client", peerLine(server.client_info)],
+      ["Clients", server.clients.length > 0 && h("div", {}, server.clients.map(clientLine))],
       [
         "Definitions",
         server.listed_tools > 0 &&

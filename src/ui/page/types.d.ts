@@ -30,7 +30,7 @@ export interface Row {
   server: string;
   name: string;
   start: number;
-  duration: number;
+  duration: number | null;
   outcome: string;
   tokens_in: number | null;
   tokens_out: number | null;
@@ -46,7 +46,7 @@ export interface Rows {
 }
 
 export interface ProgressUpdate {
-  after: number;
+  after: number | null;
   done?: number;
   total?: number;
   text?: string;
@@ -113,8 +113,9 @@ export interface Server {
   definition_tokens: number;
   uncalled_tools: string[];
   uncalled_tokens: number;
-  protocol: string | null;
-  client_info: Peer | null;
+  definition_method: string;
+  protocols: string[];
+  clients: Peer[];
   server_info: Peer | null;
 }
 

@@ -27,7 +27,7 @@ function nested(rows) {
 /** @type {(tree: [Row, number][]) => HTMLElement} */
 function lanes(tree) {
   const start = Math.min(...tree.map(([row]) => row.start));
-  const span = Math.max(0.5, ...tree.map(([row]) => row.start + row.duration - start));
+  const span = Math.max(0.5, ...tree.map(([row]) => row.start + (row.duration ?? 0) - start));
   /** @type {(millis: number) => string} */
   const percent = (millis) => `${(100 * millis) / span}%`;
   const step = roundStep(span, 6);
@@ -50,7 +50,7 @@ function lanes(tree) {
       h(
         "span",
         { className: "lane", title: row.outcome },
-        styled(bar, { left: percent(row.start - start), width: percent(row.duration) }),
+        styled(bar, { left: percent(row.start - start), width: percent(row.duration ?? 0) }),
       ),
     );
   });

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::record::message::{Failure, Message, Side};
-use crate::time::seconds_between;
+use crate::time::known_seconds;
 use crate::wire::jsonrpc::MessageKind;
 
 #[derive(Clone, Debug)]
@@ -80,10 +80,9 @@ impl Ending {
         Self::because(time, Outcome::Unobserved, text, None)
     }
 
-    /// The time from `start` to this ending. It is never negative, even if the wall clock was set
-    /// back.
-    pub fn seconds_since(&self, start: Timestamp) -> f64 {
-        seconds_between(start, self.time)
+    /// The time from `start` to this ending. It is unknown if the clock was set back past `start`.
+    pub fn seconds_since(&self, start: Timestamp) -> Option<f64> {
+        known_seconds(start, self.time)
     }
 
     /// Whether the request may have reached the server, but no response came back.

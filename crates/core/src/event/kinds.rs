@@ -43,6 +43,20 @@ impl Event {
         }
     }
 
+    /// Whether the clock was set back past the event's start, so that its duration is unknown.
+    pub fn ends_before_it_begins(&self) -> bool {
+        match self {
+            Self::Operation(operation) => operation.seconds().is_none(),
+            Self::SessionEnded(session) => session.ended < session.began,
+            Self::Agent(run) => run.ending.time < run.start.time,
+            Self::Model(call) => call.ending.time < call.request().began,
+            Self::Tool(call) => call.ending.time < call.opening.time,
+            Self::OAuth(step) => step.ending.time < step.exchange.began,
+            Self::Own(span) => span.ended < span.began,
+            _ => false,
+        }
+    }
+
     /// The position of the event's span, if the span describes traffic.
     pub fn position(&self) -> Option<&SpanPosition> {
         match self {

@@ -122,12 +122,7 @@ impl Operation {
         self.ending.time.max(self.opening.time)
     }
 
-    /// Whether the clock was set back so far that the operation's duration is unknown.
-    pub fn ends_before_it_begins(&self) -> bool {
-        self.ending.time < self.opening.time
-    }
-
-    pub fn seconds(&self) -> f64 {
+    pub fn seconds(&self) -> Option<f64> {
         self.ending.seconds_since(self.opening.time)
     }
 }

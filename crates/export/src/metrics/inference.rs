@@ -77,7 +77,9 @@ impl InferenceMetrics {
         let mut attributes = agent::identify_model_call(call);
         attributes.text(names::ERROR_TYPE, agent::error_type(&call.ending).as_deref());
         let mut model = labels.bounded(attributes);
-        self.duration.record(call.ending.seconds_since(call.request().began), &model);
+        if let Some(seconds) = call.ending.seconds_since(call.request().began) {
+            self.duration.record(seconds, &model);
+        }
         for (histogram, tokens) in self.per_call.iter().zip([usage.input, usage.output]) {
             histogram.record(tokens.unwrap_or(0) as f64, &model);
         }
@@ -117,9 +119,11 @@ impl InferenceMetrics {
 
     pub fn record_tool_call(&self, header: &Header, call: &ToolCall, labels: &mut Labels) {
         // If no result was seen, the tool call's duration is not known.
-        if call.ending.outcome != Outcome::Unobserved {
+        if call.ending.outcome != Outcome::Unobserved
+            && let Some(seconds) = call.ending.seconds_since(call.opening.time)
+        {
             let tool = labels.bounded(agent::identify_tool_call(header, call));
-            self.tool_duration.record(call.ending.seconds_since(call.opening.time), &tool);
+            self.tool_duration.record(seconds, &tool);
         }
         if let Some(growth) = call.context {
             let mut tool = labels.tool(&call.opening.tool.name);
@@ -130,7 +134,9 @@ impl InferenceMetrics {
 
     pub fn record_run(&self, header: &Header, run: &AgentRun, labels: &mut Labels) {
         let agent = labels.bounded(agent::identify_run(header, run));
-        self.run_duration.record(run.ending.seconds_since(run.start.time), &agent);
+        if let Some(seconds) = run.ending.seconds_since(run.start.time) {
+            self.run_duration.record(seconds, &agent);
+        }
         self.run_model_calls.record(run.totals.model_calls as f64, &agent);
         self.run_tool_calls.record(run.totals.tool_calls as f64, &agent);
     }

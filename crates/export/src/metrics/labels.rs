@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use opentelemetry::{Key, KeyValue, StringValue, Value};
+use toolspan_core::text::{is_unprintable, printable};
 
 use crate::names;
 use crate::spans::Attributes;
@@ -26,6 +27,12 @@ pub struct Labels(HashMap<Key, HashSet<StringValue>>);
 impl Labels {
     pub fn bounded(&mut self, Attributes(mut labels): Attributes) -> Vec<KeyValue> {
         for KeyValue { key, value, .. } in &mut labels {
+            // Prometheus's text format passes control characters on to whoever reads it.
+            if let Value::String(text) = value
+                && text.as_str().contains(is_unprintable)
+            {
+                *text = printable(text.as_str()).into();
+            }
             let limit = LIMITS.iter().find(|(name, _)| *name == key.as_str());
             if let (Some((_, limit)), Value::String(text)) = (limit, value) {
                 let known = self.0.entry(key.clone()).or_default();

@@ -13,6 +13,7 @@ use toolspan_core::event::{
 };
 use toolspan_core::record::header::{Header, Role};
 use toolspan_core::record::message::Side;
+use toolspan_core::time::known_seconds;
 use toolspan_core::tokens::Tokens;
 
 use self::inference::InferenceMetrics;
@@ -120,12 +121,14 @@ impl Metrics {
         }
         let labels = self.labels.bounded(attributes);
         // A call that becomes a task counts once, with the task's outcome and duration.
-        if operation.ending.outcome != Outcome::Task {
+        if operation.ending.outcome != Outcome::Task
+            && let Some(seconds) = operation.seconds()
+        {
             let durations = match (self.header.spans.role, request.from) {
                 (Role::Server, Side::Client) => &self.server_duration,
                 _ => &self.client_duration,
             };
-            durations.record(operation.seconds(), &labels);
+            durations.record(seconds, &labels);
         }
         let label = |name: &str| labels.iter().find(|label| label.key.as_str() == name).cloned();
         // Other kinds of operation are nested in a message, whose bytes are already counted.
@@ -173,11 +176,33 @@ impl Metrics {
         attributes.0.retain(|label| label.key.as_str() != names::TRANSPORT);
         attributes.upstream(&self.header);
         let labels = self.labels.bounded(attributes);
-        self.session_duration
-            .record(session.ended.duration_since(session.began).as_secs_f64(), &labels);
+        if let Some(seconds) = known_seconds(session.began, session.ended) {
+            self.session_duration.record(seconds, &labels);
+        }
     }
 }
 
 fn method_of(tokens: Tokens) -> KeyValue {
     KeyValue::new(names::TOKEN_METHOD, tokens.method.name())
+}
+
+#[test]
+fn an_unknown_duration_is_not_counted_as_zero() {
+    use toolspan_core::record::header::Target;
+    use toolspan_core::testing::{Transcript, call, text};
+
+    let mut transcript: Transcript = Transcript::new();
+    transcript.client(call(1, "stepped")).wait(jiff::SignedDuration::from_hours(-1));
+    transcript.server(text(1, "")).client(call(2, "steady")).server(text(2, ""));
+    let key = toolspan_core::ids::Key::ZERO;
+    let header = Header::new("test".into(), Target::Command(Vec::new()), transcript.now, key);
+    let registry = prometheus::Registry::new();
+    let meters = meter::start(&header, None, Some(&registry)).unwrap();
+    let mut metrics = Metrics::new(&meters.meter, header.into());
+    for event in transcript.finish() {
+        metrics.record(&event);
+    }
+    let scraped = prometheus::TextEncoder.encode_to_string(&registry.gather()).unwrap();
+    let counts = Vec::from_iter(scraped.lines().filter(|line| line.contains("_count{")));
+    assert!(matches!(counts[..], [only] if only.contains("steady")), "{scraped}");
 }

@@ -11,7 +11,7 @@ use toolspan_core::event::{Ending, Outcome};
 use toolspan_core::record::header::Header;
 use toolspan_core::record::message::ErrorClass;
 use toolspan_core::record::model::ModelRequest;
-use toolspan_core::time::{seconds_between, system_time};
+use toolspan_core::time::{known_seconds, system_time};
 use toolspan_core::wire::model::{Api, BilledUsage, Platform};
 
 use super::attributes::Attributes;
@@ -164,7 +164,7 @@ pub fn identify_tool_call(header: &Header, call: &ToolCall) -> Attributes {
 }
 
 pub fn seconds_to_first_chunk(call: &ModelCall) -> Option<f64> {
-    Some(seconds_between(call.request().began, call.response.first_chunk?))
+    known_seconds(call.request().began, call.response.first_chunk?)
 }
 
 pub fn error_type(ending: &Ending) -> Option<Cow<'_, str>> {

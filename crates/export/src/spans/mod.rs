@@ -62,6 +62,9 @@ pub fn unsampled_span_of(header: &Header, event: &Event) -> Option<SpanData> {
         }
         Event::PendingToolCall(_) | Event::Listing(_) | Event::Finding(_) => return None,
     };
+    if event.ends_before_it_begins() {
+        span.attributes.push(KeyValue::new(names::DURATION_UNKNOWN, true));
+    }
     // Findings go first, so that the limit on events drops progress events instead.
     span.events.events.splice(..0, event.findings().iter().map(finding_event));
     apply_limits(&mut span, header.spans.limits);

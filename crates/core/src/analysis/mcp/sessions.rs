@@ -147,7 +147,7 @@ impl Session {
         Event::SessionEnded(Box::new(SessionSummary {
             id,
             began: self.began,
-            ended: time.max(self.began),
+            ended: time,
             position: self.position.map(|position| *position),
             handshake: self.handshake,
             failed,

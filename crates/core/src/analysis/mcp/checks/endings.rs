@@ -91,16 +91,19 @@ fn no_answer(call: &Operation) -> Found {
     let (name, ending) = (name_of(call), &call.ending);
     let cause = ending.cause.as_ref()?;
     // If toolspan was killed, the recording just stops. Nobody is blamed, and the wait is unknown.
-    let wait =
-        cause.by.map(|_| format!(" after {},", duration(call.seconds()))).unwrap_or_default();
+    let wait = cause
+        .by
+        .and(call.seconds())
+        .map(|seconds| format!(" after {},", duration(seconds)))
+        .unwrap_or_default();
     let unanswered = |why| (Problem::Unanswered, format!("{name} had no answer{wait} when {why}"));
     match ending.outcome {
         Outcome::Unanswered if is_starting(call) && cause.by != Some(Party::Server) => {
             let (_, evidence) = unanswered(cause.text.as_str());
-            (call.seconds() >= SLOW_START_SECONDS).then_some((Problem::SlowStart, evidence))
+            (call.seconds() >= Some(SLOW_START_SECONDS)).then_some((Problem::SlowStart, evidence))
         }
         _ if ending.is_unanswered() => Some(unanswered(cause.text.as_str())),
-        Outcome::Cancelled if ending.response.is_none() && call.seconds() >= HUNG_SECONDS => {
+        Outcome::Cancelled if ending.response.is_none() && call.seconds() >= Some(HUNG_SECONDS) => {
             Some(unanswered("it was cancelled"))
         }
         Outcome::Error if cause.by == Some(Party::Proxy) => {
