@@ -193,3 +193,17 @@ def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live
         expect(rows(live, "prompts/list")).to_have_attribute("aria-selected", "true")
         host.ask("resources/list")
         expect(rows(live, "resources/list")).to_be_in_viewport()
+
+
+def test_a_caller_leads_to_its_own_calls(live, sandbox):
+    sandbox.run("demo", toolspan(sandbox, "demo", "--no-otlp"))
+    with host_everything(sandbox) as host:
+        host.echo("hello")
+        live.get_by_role("link", name="Callers").click()
+        client = live.get_by_role("row").filter(has_text="by-hand")
+        expect(client.get_by_role("cell").nth(1)).to_have_text("1")
+        client.get_by_role("link", name="by-hand").click()
+        expect(rows(live, "echo")).to_have_count(1)
+        expect(rows(live, "create_issue")).to_have_count(0)
+        live.get_by_role("button", name="client: by-hand").click()
+        expect(live.locator(".total")).to_have_text(re.compile(r"^\d+ calls$"))

@@ -4,6 +4,7 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use toolspan_core::record::Exit;
 use toolspan_core::record::header::{Role, Target};
 use toolspan_core::url::{bare_host, is_loopback, parse_url, port_of, stand_in_url};
+use toolspan_core::wire::caller::{CallerRules, UserSource};
 use toolspan_export::otlp::Closing;
 use toolspan_proxy::http::guard::Guard;
 use toolspan_proxy::http::listener::Listener;
@@ -61,6 +63,12 @@ pub struct Args {
     /// Also accept this Origin header, besides loopback origins; `*` accepts any; may be repeated
     #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = parse_origin)]
     allow_origin: Vec<String>,
+    /// Set user.id from a request's header:NAME, or from jwt:CLAIM of its bearer token, which is not verified
+    #[arg(long, value_name = "SOURCE", value_parser = UserSource::from_str)]
+    user_from: Option<UserSource>,
+    /// Set client.address from X-Forwarded-For, which this many proxies of yours each add to
+    #[arg(long, value_name = "N", default_value = "0", value_parser = parse_proxies)]
+    trusted_proxies: u8,
     /// Trust these PEM root certificates for the upstream, besides the system's
     #[arg(long, value_name = "FILE", value_parser = parse_path)]
     ca_file: Option<PathBuf>,
@@ -161,7 +169,9 @@ pub fn run(
             let propagate = || {
                 propagate::filter(settings.header.clone(), Some(url.path().into()), queue.clone())
             };
-            Box::new(McpServer { filter: propagates.then(propagate) })
+            let caller_rules =
+                CallerRules { user: args.user_from, trusted_proxies: args.trusted_proxies };
+            Box::new(McpServer { filter: propagates.then(propagate), caller_rules })
         }
         UpstreamKind::ModelApi => Box::new(ModelApi::default()),
     };
@@ -220,6 +230,10 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
     port_alone.ok().or_else(named).ok_or_else(|| {
         "write ADDRESS:PORT, such as 127.0.0.1:8787, or 0.0.0.0:8787 for every interface".into()
     })
+}
+
+fn parse_proxies(text: &str) -> Result<u8, &'static str> {
+    text.trim().parse().map_err(|_| "write how many proxies stand in front of toolspan, such as 1")
 }
 
 fn parse_host(text: &str) -> Result<String, String> {

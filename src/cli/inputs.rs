@@ -9,7 +9,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use log::warn;
 use toolspan_core::analysis::DisplayOptions;
-use toolspan_store::feed::{Feed, Settings};
+use toolspan_store::feed::{CallerFilter, Feed, Settings};
 
 use super::options::Folders;
 
@@ -33,13 +33,20 @@ pub struct Selection {
     /// Show only this tool
     #[arg(long, value_name = "NAME")]
     pub tool: Option<String>,
+    /// Show only this user's calls; `toolspan http --user-from` records the user
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// Show only the calls of the client with this name
+    #[arg(long, value_name = "NAME")]
+    client: Option<String>,
 }
 
 impl Selection {
     pub fn settings(&self, folders: &Folders) -> Settings {
         let all = settings(&self.files, folders);
         let (since, server) = (self.since.or(all.since), self.server_name.clone());
-        Settings { since, server, display: Some(DisplayOptions::default()), ..all }
+        let caller = CallerFilter { user: self.user.clone(), client: self.client.clone() };
+        Settings { since, server, caller, display: Some(DisplayOptions::default()), ..all }
     }
 }
 
@@ -53,15 +60,19 @@ pub fn settings(paths: &[PathBuf], folders: &Folders) -> Settings {
         store: folders.store(),
         since: paths.is_empty().then(|| ago(RECENT)),
         server: None,
+        caller: CallerFilter::default(),
         display: None,
         follows: false,
         progress: ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear),
     }
 }
 
-/// Lists the servers that `--server` left out. Call it when nothing was found, since a misspelt
-/// name may be the cause.
-pub fn note_unknown_server(feed: &Feed) {
+/// Says which options left traffic out. Call it when nothing was found, since a misspelt name may
+/// be the cause.
+pub fn note_unknown_names(feed: &Feed) {
+    if feed.settings.caller.is_set() {
+        warn!("found no call by that user or client; `toolspan report` lists those that called");
+    }
     if let Some(server) = &feed.settings.server
         && !feed.other_servers.is_empty()
     {

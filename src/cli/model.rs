@@ -15,6 +15,8 @@ use super::sources::Sources;
     mut_arg("upstream", |upstream| upstream.help("The model API's base URL")),
     mut_arg("listen", |listen| listen.default_value("127.0.0.1:8788")),
     mut_arg("role", |role| role.hide(true)),
+    mut_arg("user_from", |source| source.hide(true)),
+    mut_arg("trusted_proxies", |count| count.hide(true)),
     after_help = "Example:\n  toolspan model --upstream https://api.openai.com/v1\n\nThen give the host the URL that it prints."
 )]
 pub struct Args {

@@ -10,7 +10,7 @@ use toolspan_core::text::{counted, printable_json};
 use toolspan_store::feed::{self, Feed};
 
 use super::choices;
-use super::inputs::{Selection, UNUSABLE_INPUT, note_unknown_server};
+use super::inputs::{Selection, UNUSABLE_INPUT, note_unknown_names};
 use super::options::Folders;
 use super::output::print;
 use super::sources::{Layer, Sources};
@@ -45,7 +45,7 @@ pub fn run(mut args: Args, folders: &Folders, sources: &Sources) -> Result<ExitC
     let mut report = tally.report(args.selection.tool.as_deref());
     report.add_pending(feed.pending(), args.selection.tool.as_deref());
     if report.is_empty() {
-        note_unknown_server(&feed);
+        note_unknown_names(&feed);
     }
     if args.json {
         print(printable_json(&serde_json::to_string_pretty(&report)?))?;

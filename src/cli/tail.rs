@@ -8,7 +8,7 @@ use clap::ArgAction;
 use log::warn;
 use toolspan_store::feed::{Feed, Settings};
 
-use super::inputs::{Selection, note_unknown_server};
+use super::inputs::{Selection, note_unknown_names};
 use super::options::Folders;
 use crate::tail::Tail;
 
@@ -31,10 +31,10 @@ pub fn run(Args { selection, lines, verbose }: Args, folders: &Folders) -> Resul
     let mut feed = Feed::open(Settings { follows: true, ..selection.settings(folders) })?;
     let count =
         lines.unwrap_or(if selection.since.is_some() { MAX_EARLIER_LINES } else { EARLIER_LINES });
-    let mut tail = Tail::new(selection.tool, verbose);
+    let mut tail = Tail::new(&feed, selection.tool, verbose);
     let followed = tail.catch_up(&mut feed, count as usize).and_then(|shown| {
         if shown == 0 && count > 0 {
-            note_unknown_server(&feed);
+            note_unknown_names(&feed);
             warn!("no calls yet; waiting for a server that runs as `toolspan -- COMMAND`");
         }
         tail.follow(&mut feed)

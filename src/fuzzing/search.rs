@@ -28,7 +28,14 @@ fn row() -> Row {
     let header = Arc::new(Header::new("files".into(), Target::ModelApis, NOW, Key::ZERO));
     let (server, name, words) = ("files".into(), "read".into(), "files tools/call read".into());
     Row {
-        label: Arc::new(Label { kind: CallKind::Tool, server, name, words }),
+        label: Arc::new(Label {
+            kind: CallKind::Tool,
+            server,
+            name,
+            user: None,
+            client: None,
+            words,
+        }),
         bookmark: Arc::new(Bookmark {
             source: Source::Files([].into()),
             recording: RecordingId::ZERO,

@@ -35,6 +35,9 @@ pub struct CallSummary<'a> {
     pub target: Option<&'a str>,
     pub position: &'a SpanPosition,
     pub session: Option<&'a str>,
+    pub user: Option<&'a str>,
+    /// The client's name.
+    pub client: Option<&'a str>,
     pub start: Timestamp,
     pub end: Timestamp,
     pub outcome: Outcome,
@@ -108,6 +111,8 @@ impl<'a> CallSummary<'a> {
                 target: None,
                 position: &failure.position,
                 session: None,
+                user: None,
+                client: None,
                 start: failure.began(header),
                 end: failure.time,
                 outcome: Outcome::Error,
@@ -167,6 +172,8 @@ impl<'a> CallSummary<'a> {
             target: None,
             position,
             session: None,
+            user: None,
+            client: None,
             start,
             end: ending.time,
             outcome: ending.outcome,
@@ -192,6 +199,8 @@ impl<'a> CallSummary<'a> {
         Self {
             target: request.target().or(request.uri.as_deref()),
             session: request.session.as_deref(),
+            user: operation.user(),
+            client: operation.client_name(),
             request: opening.content.as_deref(),
             ..Self::new(kind, verb, &opening.position, opening.time, &operation.ending)
         }

@@ -4,6 +4,7 @@
 
 mod agents;
 pub mod call;
+pub mod callers;
 pub mod findings;
 mod maps;
 mod servers;
@@ -25,6 +26,7 @@ use toolspan_store::feed;
 
 use self::agents::{AgentRunRow, Agents};
 use self::call::CallSummary;
+use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
 use self::servers::{Lookup, ServerRow, ServerTally};
@@ -35,7 +37,10 @@ use self::tools::ToolRow;
 pub struct Tally {
     /// The one server or agent to report on. The others are added up too, to work out its costs.
     only_server: Option<String>,
+    /// Whether the events are of one user or client. Servers that it never called are left out.
+    is_of_one_caller: bool,
     servers: BTreeMap<String, ServerTally>,
+    callers: Callers,
     agents: Agents,
     findings: Findings,
 }
@@ -45,6 +50,8 @@ pub struct Report {
     /// The tool with the most result tokens comes first.
     tools: Vec<ToolRow>,
     servers: Vec<ServerRow>,
+    users: Vec<CallerRow>,
+    clients: Vec<CallerRow>,
     agent_runs: Vec<AgentRunRow>,
     /// The call that has waited longest comes first.
     pending: Vec<PendingRow>,
@@ -64,13 +71,20 @@ struct PendingRow {
 
 impl Tally {
     pub fn new(settings: &feed::Settings) -> Self {
-        Self { only_server: settings.server.clone(), ..Self::default() }
+        Self {
+            only_server: settings.server.clone(),
+            is_of_one_caller: settings.caller.is_set(),
+            ..Self::default()
+        }
     }
 
     /// Adds an event of the server or agent called `name`.
     pub fn add(&mut self, name: &str, event: &Event) {
         match event {
-            Event::Operation(operation) => entry(&mut self.servers, name).add(operation),
+            Event::Operation(operation) => {
+                entry(&mut self.servers, name).add(operation);
+                self.callers.add(name, operation);
+            }
             Event::Listing(listing) if listing.is_whole || !listing.tools.is_empty() => {
                 let server = entry(&mut self.servers, name);
                 if listing.is_whole {
@@ -90,10 +104,10 @@ impl Tally {
     }
 
     pub fn count_findings(&self, tool: Option<&str>) -> usize {
-        match tool {
-            Some(_) => self.report(tool).findings.len(),
-            None => self.findings.rows().filter(|row| self.shows(&row.server)).count(),
-        }
+        let is_of_tool = |row: &FindingRow| {
+            tool.is_none_or(|name| row.tool.as_ref().is_some_and(|it| is_name_for(name, it)))
+        };
+        self.findings.rows().filter(|row| self.shows(&row.server) && is_of_tool(row)).count()
     }
 
     /// Makes the report for one tool, or for all of them.
@@ -113,6 +127,8 @@ impl Tally {
                 .into_iter()
                 .filter(|run| self.shows(&run.agent))
                 .collect(),
+            users: Vec::new(),
+            clients: Vec::new(),
             pending: Vec::new(),
             findings: self.findings.rows().filter(|row| self.shows(&row.server)).cloned().collect(),
             lookup: None,
@@ -120,11 +136,17 @@ impl Tally {
         if let Some(tool) = tool {
             report.narrow_to(tool, self.agents.context_costs().contains_key(tool));
         }
+        [report.users, report.clients] = self.callers.rows(|server, called| match tool {
+            Some(_) => report.tools.iter().any(|row| row.server == server && row.tool == called),
+            None => self.shows(server),
+        });
         report
     }
 
     fn shows(&self, server: &str) -> bool {
+        let was_called = || self.servers.get(server).is_some_and(|tally| tally.was_called);
         self.only_server.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(server))
+            && (!self.is_of_one_caller || was_called())
     }
 }
 

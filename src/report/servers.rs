@@ -25,6 +25,7 @@ pub struct ServerTally {
     /// One entry for each name and version, in the order that they were first seen.
     clients: Vec<Peer>,
     protocols: BTreeSet<String>,
+    pub was_called: bool,
     uncounted_results: u64,
     pub unobserved_bytes: u64,
 }
@@ -60,6 +61,7 @@ pub struct Lookup {
 
 impl ServerTally {
     pub fn add(&mut self, operation: &Operation) {
+        self.was_called = true;
         if !Arc::ptr_eq(&self.latest, &operation.handshake) {
             self.latest = operation.handshake.clone();
             self.merge_handshake(&operation.handshake);

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::{Uri, request};
+use toolspan_core::wire::caller::CallerRules;
 use toolspan_core::wire::channels;
 use toolspan_core::wire::heads::Channel;
 use toolspan_proxy::filter::Filter;
@@ -16,11 +17,16 @@ use super::endpoint::EndpointRewrite;
 pub struct McpServer {
     /// The filter of `--propagate`.
     pub filter: Option<Filter>,
+    pub caller_rules: CallerRules,
 }
 
 impl Protocol for McpServer {
     fn channel(&self, request: &request::Parts, upstream: &Uri, client: SocketAddr) -> Channel {
-        channels::to_mcp_server(request, upstream, client)
+        let mut channel = channels::to_mcp_server(request, upstream, client);
+        if let Channel::Mcp(head) = &mut channel {
+            head.caller = self.caller_rules.read(&request.headers);
+        }
+        channel
     }
 
     fn request_filter(&self) -> Option<&Filter> {

@@ -110,11 +110,12 @@ impl Lines {
         let [sent, received] = [call.tokens_in, call.tokens_out]
             .map(|count| count.map_or("-".into(), |count| format!("{tilde}{}", grouped(count))));
         format!(
-            "{}  {}  {style}{state:<14}{style:#}  {:>8}  {}",
+            "{}  {}  {style}{state:<14}{style:#}  {:>8}  {}{}",
             self.start(time, server),
             column(&call.name(), self.name_width),
             call.seconds_until(time).map_or("-".into(), duration),
             self.tokens(&sent, &received),
+            caller(call).unwrap_or_default(),
         )
     }
 
@@ -134,6 +135,12 @@ impl Lines {
             column(server, self.server_width)
         )
     }
+}
+
+/// Without a user, the client is left out too. It would be the same on most lines.
+fn caller(call: &CallSummary) -> Option<String> {
+    let client = call.client.map(|client| format!(" via {}", printable(client)));
+    Some(format!("  {DIM}{}{}{DIM:#}", printable(call.user?), client.unwrap_or_default()))
 }
 
 /// Pads or truncates the text to exactly `width` terminal cells.

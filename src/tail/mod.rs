@@ -1,6 +1,7 @@
 //! Prints each call as it ends, from all the recordings of a feed.
 
 mod line;
+mod totals;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, IsTerminal, Write};
@@ -15,6 +16,7 @@ use toolspan_core::ids::{RecordingId, SpanId};
 use toolspan_store::feed::{Feed, POLL_INTERVAL};
 
 use self::line::Lines;
+use self::totals::Totals;
 use crate::report::call::{CallKind, CallSummary};
 
 /// On a pipe, a call gets a line of its own once it has been pending this long.
@@ -32,6 +34,7 @@ const MAX_SORTED_LINES: usize = 10_000;
 pub struct Tail {
     lines: Lines,
     tool: Option<String>,
+    totals: Option<Totals>,
     output: AutoStream<io::Stdout>,
     /// Shows the pending calls below the other lines. It exists only on a terminal.
     footer: Option<ProgressBar>,
@@ -41,7 +44,7 @@ pub struct Tail {
 }
 
 impl Tail {
-    pub fn new(tool: Option<String>, verbosity: u8) -> Self {
+    pub fn new(feed: &Feed, tool: Option<String>, verbosity: u8) -> Self {
         let footer = || {
             let style = ProgressStyle::with_template("{msg}").expect("a valid template");
             ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style)
@@ -50,6 +53,7 @@ impl Tail {
         Self {
             lines: Lines::new(verbosity, size.map(|(_, columns)| columns.into())),
             tool,
+            totals: Totals::of(&feed.settings.caller),
             output: AutoStream::auto(io::stdout()),
             footer: io::stdout().is_terminal().then(footer).filter(|footer| !footer.is_hidden()),
             announced: HashSet::new(),
@@ -63,7 +67,7 @@ impl Tail {
         let mut last = BTreeMap::new();
         let mut bytes = 0;
         for (arrival, replayed) in feed.by_ref().enumerate() {
-            if self.shows(&replayed) {
+            if self.admit(&replayed) {
                 bytes += body_bytes(&replayed);
                 last.insert((replayed.event.time(), arrival), replayed);
             }
@@ -80,7 +84,14 @@ impl Tail {
         let count = last.len();
         let lines: Vec<_> =
             last.into_values().filter_map(|replayed| self.line(&replayed)).collect();
-        self.print(&lines).map(|()| count)
+        self.print(&lines)?;
+        // A pipe has no footer to keep the totals in, and its lines must all be calls.
+        if self.footer.is_none() {
+            for line in self.totals.iter().flat_map(Totals::lines) {
+                warn!("{line}");
+            }
+        }
+        Ok(count)
     }
 
     /// Prints new lines until the output is closed.
@@ -89,7 +100,7 @@ impl Tail {
             let mut lines: Vec<_> = feed
                 .by_ref()
                 .filter_map(|replayed| {
-                    if !self.shows(&replayed) {
+                    if !self.admit(&replayed) {
                         return None;
                     }
                     Some((replayed.event.time(), self.line(&replayed)?))
@@ -107,13 +118,20 @@ impl Tail {
         }
     }
 
-    fn shows(&mut self, replayed: &Replayed) -> bool {
+    /// Says whether the event gets a line. If it is a call that does, it is added to the totals.
+    fn admit(&mut self, replayed: &Replayed) -> bool {
         match &replayed.event {
             Event::Finding(finding) => {
                 (self.tool.is_none() || self.tool == finding.tool)
                     && (finding.span.is_some() || self.is_due(replayed.recording, finding))
             }
-            _ => self.call(replayed).is_some(),
+            _ => {
+                let is_shown = self.call(replayed).is_some();
+                if is_shown && let Some(totals) = &mut self.totals {
+                    totals.add(replayed);
+                }
+                is_shown
+            }
         }
     }
 
@@ -177,6 +195,7 @@ impl Tail {
             if calls.len() > lines.len() {
                 lines.push(format!("and {} more pending", calls.len() - lines.len()));
             }
+            lines.extend(self.totals.iter().flat_map(Totals::lines));
             let is_plain = self.output.current_choice() == anstream::ColorChoice::Never;
             let text = lines.join("\n");
             footer.set_message(if is_plain {

@@ -51,6 +51,8 @@ pub struct Status {
     since: Option<Timestamp>,
     only_server: Option<String>,
     only_tool: Option<String>,
+    only_user: Option<String>,
+    only_client: Option<String>,
 }
 
 impl Index {
@@ -68,6 +70,8 @@ impl Index {
             since: settings.since,
             only_server: settings.server.clone(),
             only_tool: tool.clone(),
+            only_user: settings.caller.user.clone(),
+            only_client: settings.caller.client.clone(),
             ..Status::default()
         };
         Self {
@@ -181,12 +185,18 @@ impl Index {
     fn label(&mut self, server: &str, call: &CallSummary) -> Arc<Label> {
         let new = || {
             self.status.servers.insert(server.into());
-            let words = format!("{server} {} {}", call.verb, call.target.unwrap_or_default())
-                .to_lowercase();
-            Arc::new(Label { kind: call.kind, server: server.into(), name: call.name(), words })
+            let words = [Some(server), Some(call.verb), call.target, call.user];
+            Arc::new(Label {
+                kind: call.kind,
+                server: server.into(),
+                name: call.name(),
+                user: call.user.map(Into::into),
+                client: call.client.map(Into::into),
+                words: words.map(Option::unwrap_or_default).join(" ").to_lowercase(),
+            })
         };
         self.labels
-            .entry(hash((server, call.kind, call.verb, call.target)))
+            .entry(hash((server, call.kind, call.verb, call.target, call.user, call.client)))
             .or_insert_with(new)
             .clone()
     }

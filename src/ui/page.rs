@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = files![
     "agents.js",
     "api.js",
     "body.js",
+    "callers.js",
     "calls.js",
     "chart.js",
     "detail.js",

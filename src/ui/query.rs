@@ -17,6 +17,8 @@ pub struct Query {
     /// starts with `-`.
     q: String,
     server: Option<String>,
+    user: Option<String>,
+    client: Option<String>,
     only: Only,
     sort: Sort,
 }
@@ -83,6 +85,8 @@ impl Query {
         let is_found = |row: &Row| {
             self.only.keeps(row)
                 && self.server.as_ref().is_none_or(|server| *server == row.label.server)
+                && (self.user.is_none() || self.user == row.label.user)
+                && (self.client.is_none() || self.client == row.label.client)
                 && terms.iter().all(|term| term.is_in(row) == term.is_wanted)
         };
         let now = Timestamp::now();

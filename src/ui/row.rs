@@ -34,6 +34,8 @@ pub struct Label {
     pub kind: CallKind,
     pub server: String,
     pub name: String,
+    pub user: Option<String>,
+    pub client: Option<String>,
     /// The text that a search looks in, in lower case.
     pub words: String,
 }
@@ -45,6 +47,8 @@ pub struct RowJson<'a> {
     kind: CallKind,
     server: &'a str,
     name: &'a str,
+    user: Option<&'a str>,
+    client: Option<&'a str>,
     /// The start, in milliseconds since 1970.
     start: f64,
     /// The duration in milliseconds.
@@ -77,6 +81,8 @@ impl Row {
             kind: self.label.kind,
             server: &self.label.server,
             name: &self.label.name,
+            user: self.label.user.as_deref(),
+            client: self.label.client.as_deref(),
             start: self.start_micros as f64 / 1e3,
             duration: self.duration(now),
             outcome: self.state(),

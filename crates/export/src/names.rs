@@ -26,6 +26,7 @@ pub const NETWORK_VERSION: &str = "network.protocol.version";
 pub const SERVER_ADDRESS: &str = "server.address";
 pub const SERVER_PORT: &str = "server.port";
 pub const CLIENT_ADDRESS: &str = "client.address";
+pub const USER_ID: &str = "user.id";
 pub const CLIENT_PORT: &str = "client.port";
 pub const HTTP_STATUS: &str = "http.response.status_code";
 pub const COMMAND_ARGS: &str = "process.command_args";

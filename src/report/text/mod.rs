@@ -1,6 +1,7 @@
 //! Formats the report for a terminal.
 
 mod agents;
+mod callers;
 mod layout;
 
 use std::fmt;
@@ -43,6 +44,7 @@ impl fmt::Display for Report {
         } else if self.agent_runs.is_empty() && self.pending.is_empty() {
             sections.push("No tool calls were found.".into());
         }
+        sections.extend(callers::sections(&self.users, &self.clients));
         sections.extend(self.servers.iter().map(server));
         sections.extend(agents::sections(&self.agent_runs));
         sections.extend((!self.pending.is_empty()).then(|| pending(&self.pending)));

@@ -10,7 +10,7 @@ import { choose, currentRoute } from "./route.js";
 import { Scroller } from "./scroller.js";
 
 const FETCHED_ROWS = 400;
-const QUERY_PARAMETERS = ["q", "server", "only", "sort"];
+const QUERY_PARAMETERS = ["q", "server", "only", "sort", "user", "client"];
 const FILTERS = {
   "": "All",
   tools: "Tools",
@@ -23,6 +23,19 @@ const FILTERS = {
 /** @type {(title: string, sort: string, className: string) => HTMLButtonElement} */
 const sorter = (title, sort, className) =>
   h("button", { type: "button", className, value: sort, onclick: () => choose({ sort }) }, title);
+
+/** @type {(parameter: string, name: string) => HTMLElement} */
+const callerFilter = (parameter, name) =>
+  h(
+    "button",
+    {
+      type: "button",
+      title: `Show the calls of every ${parameter}`,
+      ariaPressed: "true",
+      onclick: () => choose({ [parameter]: "" }),
+    },
+    `${parameter}: ${name} ×`,
+  );
 
 /** @type {(row: Row, isChosen: boolean) => HTMLElement} */
 const rowElement = (row, isChosen) =>
@@ -47,10 +60,10 @@ const rowElement = (row, isChosen) =>
 function nothingToList(status) {
   if (status.loading !== null) return emptyState("Reading…");
   if (status.calls > 0) {
-    const onclick = () => choose({ q: "", server: "", only: "" });
+    const onclick = () => choose({ q: "", server: "", only: "", user: "", client: "" });
     return emptyState(
       "No call matches",
-      h("p", {}, "The search covers names, outcomes, findings and ids, but not message bodies."),
+      h("p", {}, "The search covers names, users, outcomes, findings and ids, but not bodies."),
       h("button", { type: "button", onclick }, "Show all calls"),
     );
   }
@@ -58,6 +71,8 @@ function nothingToList(status) {
     status.since && `since ${dayAndTime(status.since)}`,
     status.only_server && `for the server ${status.only_server}`,
     status.only_tool && `for the tool ${status.only_tool}`,
+    status.only_user && `for the user ${status.only_user}`,
+    status.only_client && `for the client ${status.only_client}`,
   ];
   return emptyState(
     "Waiting for calls",
@@ -100,6 +115,7 @@ export class CallsView {
     sorter("Tokens in", "tokens_in", "number sent"),
     sorter("Tokens out", "tokens_out", "number"),
   ]);
+  #callers = h("span", "filters");
   #count = h("span", "dim total");
   #empty = h("div");
   #scroller = new Scroller();
@@ -112,6 +128,7 @@ export class CallsView {
       this.search,
       this.#server,
       h("span", "filters", this.#filters),
+      this.#callers,
       this.#count,
     ),
     h(
@@ -166,6 +183,8 @@ export class CallsView {
       this.#follows = !this.#query.has("sort");
       this.#scroller.position = 0;
       this.#chosen = null;
+      const callers = [...this.#query].filter(([name]) => name === "user" || name === "client");
+      this.#callers.replaceChildren(...callers.map((pair) => callerFilter(...pair)));
     }
     if (chosen !== this.#chosen) this.#isSeeking = chosen !== null;
     this.#chosen = chosen;

@@ -31,6 +31,8 @@ function overview({ call, trace, findings, detail }) {
       ["Outcome", outcomeLabel(call.outcome)],
       ["Reason", call.outcome !== "pending" && detail?.reason],
       [isBilled || call.kind === "model_tool" ? "Agent" : "Server", call.server],
+      ["User", call.user],
+      ["Client", call.client],
       ["Started", dayAndTime(call.start)],
       ["Time", call.outcome !== "pending" && duration(call.duration)],
       ["Tokens in", tokens(call.tokens_in)],

@@ -4,6 +4,7 @@
 
 import { agentsView } from "./agents.js";
 import { getStatus, HttpError, oneAtATime } from "./api.js";
+import { callersView } from "./callers.js";
 import { CallsView } from "./calls.js";
 import { DetailPane } from "./detail.js";
 import { byId, fill, h } from "./dom.js";
@@ -24,6 +25,7 @@ const views = new Map([
   ["tools", toolsView()],
   ["agents", agentsView()],
   ["findings", findingsView()],
+  ["callers", callersView()],
   ["session", waterfallView("session")],
   ["trace", waterfallView("trace")],
 ]);

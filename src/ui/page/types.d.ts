@@ -12,6 +12,8 @@ export interface Status {
   since: string | null;
   only_server: string | null;
   only_tool: string | null;
+  only_user: string | null;
+  only_client: string | null;
 }
 
 export interface Row {
@@ -29,6 +31,8 @@ export interface Row {
     | "oauth";
   server: string;
   name: string;
+  user: string | null;
+  client: string | null;
   start: number;
   duration: number | null;
   outcome: string;
@@ -140,7 +144,20 @@ export interface AgentRun {
   tools: (ContextCost & { tool: string; calls: number })[];
 }
 
+export interface Caller {
+  name: string | null;
+  versions?: string[];
+  calls: number;
+  errors: number;
+  argument_tokens: number;
+  result_tokens: number;
+  token_method: string;
+  last_call: string;
+}
+
 export interface Report {
+  users: Caller[];
+  clients: Caller[];
   tools: Tool[];
   servers: Server[];
   agent_runs: AgentRun[];

@@ -1,3 +1,4 @@
+mod callers;
 mod correlation;
 mod networks;
 mod operation;

@@ -114,6 +114,14 @@ impl Operation {
         self.ending.response.as_deref()
     }
 
+    pub fn user(&self) -> Option<&str> {
+        self.request().user.as_deref()
+    }
+
+    pub fn client_name(&self) -> Option<&str> {
+        self.handshake.client.as_ref()?.name.as_deref()
+    }
+
     pub fn is_tool_call(&self) -> bool {
         self.kind == OperationKind::Request && self.request().method() == "tools/call"
     }

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde_json::value::RawValue;
 
 use crate::facts::FactExtractor;
-use crate::ids::Key;
+use crate::ids::{Digest, Key};
 use crate::record::Body;
 use crate::record::message::{Http, Message, Side};
 use crate::redact::Redactor;
 use crate::tokens::{Counter, Tokens};
+use crate::wire::caller::ClaimedUser;
 use crate::wire::frame::{Content, EDGE_BYTES, Frame};
 use crate::wire::jsonrpc::{Envelope, MessageKind, is_mcp_method, mend_numbers};
 use crate::wire::salvage;
@@ -24,6 +25,7 @@ pub struct Source<'a> {
     pub session: Option<Arc<str>>,
     pub protocol: Option<&'a str>,
     pub http: Option<Http>,
+    pub user: Option<&'a ClaimedUser>,
     /// Whether the frame is allowed to be something other than JSON-RPC, such as an OAuth token
     /// response. If it is something else, it is not recorded.
     pub may_be_other_format: bool,
@@ -112,6 +114,9 @@ impl Describer {
             message.body_dropped = self.keeps_bodies && !with_bodies;
             message.session.clone_from(&source.session);
             message.http = source.http.clone().map(Box::new);
+            if message.method.is_some() {
+                message.user = source.user.map(|user| self.user_id(user));
+            }
             message.awaits_status = message.kind == MessageKind::Notification
                 && source.from == Side::Client
                 && source.http.is_some()
@@ -122,6 +127,17 @@ impl Describer {
             }
         }
         described
+    }
+
+    /// A credential is hashed rather than masked, so that its calls can still be told from others'.
+    /// The hash is keyed, since a password could be guessed from a plain one.
+    fn user_id(&self, user: &ClaimedUser) -> Box<str> {
+        if user.is_credential || self.redactor.holds_secret(&user.id) {
+            let hash: Digest = self.key.derive(&[b"user", user.id.as_bytes()]);
+            format!("hash:{hash}").into()
+        } else {
+            user.id.clone()
+        }
     }
 
     /// Gives `message` with its tokens counted again by `counter`.

@@ -75,7 +75,7 @@ impl Observer {
         recorder.load = load;
         match observation {
             Observation::Request(id, head) => {
-                if let Some(credential) = head.credential() {
+                for credential in head.credentials().into_iter().flatten() {
                     recorder.learn_credential(credential);
                 }
                 http.begin(id, *head, recorder);

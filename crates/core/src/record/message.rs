@@ -1,7 +1,7 @@
 //! The `message` record: the facts that the analysis needs about one MCP message, without its
 //! content.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -60,6 +60,8 @@ pub struct Message {
     pub batch: Option<u32>,
     pub session: Option<Arc<str>>,
     pub http: Option<Box<Http>>,
+    /// The user that `--user-from` found, on a request or a notification.
+    pub user: Option<Box<str>>,
 
     /// The tokens in a request's arguments, or in a result.
     pub tokens: Option<Tokens>,
@@ -159,6 +161,8 @@ pub struct Http {
     pub http2: bool,
     /// The client's address. It is recorded only under `--role server`, whose spans show it.
     pub client: Option<SocketAddr>,
+    /// The client's address as a trusted proxy gave it.
+    pub forwarded_for: Option<IpAddr>,
     pub status: Option<u16>,
     /// The context in the request's headers.
     pub parent: Option<TraceContext>,

@@ -24,7 +24,7 @@ mod values;
 
 pub use self::known::KnownSecrets;
 pub use self::mask::MASK;
-pub use self::names::is_credential_flag;
+pub use self::names::{is_credential_flag, is_credential_name};
 pub use self::proxy_secret::proxy_credentials;
 pub use self::redactor::Redactor;
 

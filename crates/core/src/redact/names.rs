@@ -89,6 +89,11 @@ impl NameClass {
     }
 }
 
+/// Whether a value with this name may be a credential.
+pub fn is_credential_name(name: &str) -> bool {
+    NameClass::of(name) != NameClass::Ordinary
+}
+
 /// Whether `argument` is a flag whose value, the next argument, is a credential.
 pub fn is_credential_flag(argument: &str) -> bool {
     argument.starts_with('-')

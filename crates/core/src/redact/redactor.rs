@@ -41,6 +41,11 @@ impl Redactor {
         if self.masks { mask(text, self.secrets(text)) } else { text.into() }
     }
 
+    /// Whether `text` holds anything to mask. It answers even if masking is off.
+    pub fn holds_secret(&self, text: &str) -> bool {
+        !self.secrets(text).is_empty()
+    }
+
     pub(super) fn secrets(&self, text: &str) -> Vec<Range<usize>> {
         let candidates = patterns::candidates(text).into_iter().map(|candidate| candidate.range);
         let mut secrets: Vec<_> = candidates.chain(self.known.find_in(text)).collect();

@@ -82,11 +82,10 @@ impl RequestHead {
         Self { channel, parent: trace_context(&head.headers), body: BodyType::of(&head.headers) }
     }
 
-    pub fn credential(&self) -> Option<&str> {
-        match &self.channel {
-            Channel::Mcp(mcp) => mcp.credential.as_deref(),
-            _ => None,
-        }
+    pub fn credentials(&self) -> [Option<&str>; 2] {
+        let Channel::Mcp(mcp) = &self.channel else { return [None; 2] };
+        let user = mcp.caller.user.as_ref().filter(|user| user.is_credential);
+        [mcp.credential.as_deref(), user.map(|user| &*user.id)]
     }
 
     pub fn copy_plan(&self) -> CopyPlan {

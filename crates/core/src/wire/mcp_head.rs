@@ -6,6 +6,7 @@ use arrayvec::ArrayString;
 use http::{HeaderMap, HeaderName, Method, Version, request};
 use twox_hash::XxHash3_64;
 
+use super::caller::Caller;
 use super::headers::text;
 use crate::ids::Digest;
 
@@ -35,6 +36,8 @@ pub struct McpHead {
     /// only for a POST with no session header.
     pub addresses: Option<[PostAddress; 2]>,
     pub client: SocketAddr,
+    /// This is empty unless the user asked to know who calls.
+    pub caller: Caller,
     pub http2: bool,
     /// The hash of the `Last-Event-ID` header.
     pub resumes_after: Option<Digest>,
@@ -55,6 +58,7 @@ impl McpHead {
             is_to_endpoint: is_to_endpoint(head, endpoint_path),
             addresses: target.map(|target| addresses(target.as_str())),
             client,
+            caller: Caller::default(),
             http2: head.version == Version::HTTP_2,
             resumes_after: headers.get(&LAST_EVENT_ID).map(|id| Digest::of(&[id.as_bytes()])),
             session,

@@ -5,6 +5,7 @@
 //! limit.
 
 pub mod body;
+pub mod caller;
 pub mod channels;
 pub mod encoding;
 pub mod event_stream;

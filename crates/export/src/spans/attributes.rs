@@ -50,6 +50,15 @@ impl Attributes {
         }
     }
 
+    /// Adds only the client's name and version.
+    pub fn client(&mut self, handshake: &Handshake) {
+        let [name, version, _] = names::CLIENT_INFO;
+        if let Some(client) = &handshake.client {
+            self.text(name, client.name.as_deref());
+            self.text(version, client.version.as_deref());
+        }
+    }
+
     /// Adds the upstream's address, if toolspan reports as the client.
     pub fn upstream(&mut self, header: &Header) {
         if let (Target::Upstream { host, port }, Role::Client) = (&header.target, header.spans.role)

@@ -19,15 +19,18 @@ use crate::names;
 const CALLER_FAULTS: [i64; 5] = [-32700, -32600, -32601, -32602, -32002];
 
 pub fn span(header: &Header, operation: &Operation) -> SpanData {
-    let mut attributes = Attributes(Vec::with_capacity(20));
+    let mut attributes = Attributes(Vec::with_capacity(24));
     identify(&mut attributes, header, operation);
-    describe_message(&mut attributes, header, operation);
+    describe_message(&mut attributes, operation);
     describe_ending(&mut attributes, operation);
     count_tokens(&mut attributes, header, operation);
+    describe_caller(&mut attributes, header, operation);
     match operation.request().method() {
         "initialize" | "server/discover" => attributes.peers(&operation.handshake),
-        "sampling/createMessage" => describe_sampling(&mut attributes, operation),
-        _ => {}
+        _ => attributes.client(&operation.handshake),
+    }
+    if operation.request().method() == "sampling/createMessage" {
+        describe_sampling(&mut attributes, operation);
     }
     let content = if operation.request().prompt.is_some() {
         names::PROMPT_VARIABLES
@@ -101,7 +104,7 @@ fn name(header: &Header, operation: &Operation) -> String {
     target.map_or_else(|| verb.into(), |target| [verb, " ", target].concat())
 }
 
-fn describe_message(attributes: &mut Attributes, header: &Header, operation: &Operation) {
+fn describe_message(attributes: &mut Attributes, operation: &Operation) {
     let (request, response) = (operation.request(), operation.response());
     attributes.text(names::REQUEST_ID, request.id.as_ref().map(|id| id.plain()).as_deref());
     attributes.text(names::JSONRPC_VERSION, request.jsonrpc.as_deref());
@@ -116,12 +119,6 @@ fn describe_message(attributes: &mut Attributes, header: &Header, operation: &Op
         attributes.count(names::REQUEST_BYTES, Some(request.bytes));
     }
     attributes.count(names::RESPONSE_BYTES, response.map(|response| response.bytes));
-    if kind(header, operation) == SpanKind::Server
-        && let Some(client) = request.http.as_ref().and_then(|http| http.client)
-    {
-        attributes.set(names::CLIENT_ADDRESS, client.ip().to_canonical().to_string());
-        attributes.set(names::CLIENT_PORT, i64::from(client.port()));
-    }
     if operation.opening.earlier_rounds > 0 {
         attributes.set(names::ROUND, i64::from(operation.opening.earlier_rounds) + 1);
     }
@@ -130,6 +127,18 @@ fn describe_message(attributes: &mut Attributes, header: &Header, operation: &Op
     }
     if operation.opening.ambiguous {
         attributes.set(names::AMBIGUOUS_ID, true);
+    }
+}
+
+/// These attributes have many values and can identify a person, so no metric has them as labels.
+fn describe_caller(attributes: &mut Attributes, header: &Header, operation: &Operation) {
+    attributes.text(names::USER_ID, operation.user());
+    let Some(http) = &operation.request().http else { return };
+    if let Some(address) = http.forwarded_for {
+        attributes.set(names::CLIENT_ADDRESS, address.to_string());
+    } else if let (SpanKind::Server, Some(client)) = (kind(header, operation), http.client) {
+        attributes.set(names::CLIENT_ADDRESS, client.ip().to_canonical().to_string());
+        attributes.set(names::CLIENT_PORT, i64::from(client.port()));
     }
 }
 

@@ -3,6 +3,7 @@
 //! A feed is an iterator that ends when it has read all that is written so far. After a
 //! [`Feed::refresh`], it continues with new lines and new recordings.
 
+mod callers;
 mod source;
 mod source_reader;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use toolspan_core::ids::RecordingId;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
 
+pub use self::callers::CallerFilter;
 use self::source::in_order;
 pub use self::source::{Bookmark, Source};
 use self::source_reader::SourceReader;
@@ -41,6 +43,7 @@ pub struct Settings {
     pub store: Option<Store>,
     pub since: Option<Timestamp>,
     pub server: Option<String>,
+    pub caller: CallerFilter,
     pub display: Option<DisplayOptions>,
     /// Whether the feed will be refreshed.
     pub follows: bool,
@@ -124,7 +127,8 @@ impl Feed {
     pub fn next_of_any_server(&mut self) -> Option<Replayed> {
         loop {
             let Some(replayed) = self.ready.next() else {
-                self.ready = self.read()?.into_iter();
+                let events = self.read()?;
+                self.ready = self.settings.caller.narrow(events).into_iter();
                 continue;
             };
             if !self.wants(&replayed.header) {
@@ -144,12 +148,16 @@ impl Feed {
             .iter()
             .filter(|(_, analyzer)| self.wants(analyzer.header()));
         recordings.flat_map(|(id, analyzer)| {
-            analyzer.pending().take(MAX_PENDING).map(|event| Replayed {
-                recording: *id,
-                header: analyzer.header().clone(),
-                offset: EventOffset::default(),
-                event,
-            })
+            analyzer
+                .pending()
+                .filter(|event| self.settings.caller.keeps(event))
+                .take(MAX_PENDING)
+                .map(|event| Replayed {
+                    recording: *id,
+                    header: analyzer.header().clone(),
+                    offset: EventOffset::default(),
+                    event,
+                })
         })
     }
 

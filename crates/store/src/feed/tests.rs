@@ -45,6 +45,7 @@ impl Home {
 
     fn settings(&self, paths: &[&Path]) -> Settings {
         Settings {
+            caller: Default::default(),
             paths: paths.iter().map(PathBuf::from).collect(),
             store: Some(self.store()),
             since: None,

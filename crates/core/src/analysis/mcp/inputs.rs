@@ -45,6 +45,7 @@ impl Inputs {
                     from: Side::Server,
                     session: parent.request.session.clone(),
                     protocol: parent.request.protocol.clone(),
+                    user: parent.request.user.clone(),
                     ..facts
                 };
                 self.open.push((key, Opening::new(cx.now, position, Box::new(request))));

@@ -57,8 +57,18 @@ impl Tasks {
         let key = (call.request.session.clone(), created.id);
         let position =
             SpanPosition::under(&call.position.own, &cx.header, cx.span_key(SpanKey::TASK));
-        let Message { from, method, tool, prompt, session, protocol, progress_token, .. } =
-            *call.request.clone();
+        let Message {
+            from,
+            method,
+            tool,
+            prompt,
+            session,
+            protocol,
+            progress_token,
+            user,
+            peer,
+            ..
+        } = *call.request.clone();
         let request = Message {
             from,
             method,
@@ -67,6 +77,8 @@ impl Tasks {
             session,
             protocol,
             progress_token,
+            user,
+            peer,
             ..Message::default()
         };
         let mut task = Task::new(Opening::new(cx.now, position, Box::new(request)));

@@ -123,10 +123,12 @@ impl McpExchange {
             protocol: self.head.protocol.as_deref(),
             http: Some(Http {
                 client: self.records_client_address.then_some(self.head.client),
+                forwarded_for: self.head.caller.forwarded_for,
                 parent: self.parent.clone(),
                 ..self.http()
             }),
             may_be_other_format: !is_surely_mcp,
+            user: self.head.caller.user.as_ref(),
             may_be_other_service: !is_surely_mcp,
         }
     }
@@ -140,6 +142,7 @@ impl McpExchange {
             protocol: if self.session.is_none() { self.head.protocol.as_deref() } else { None },
             http: Some(Http { status, ..self.http() }),
             may_be_other_format: !is_surely_mcp || !must_be_json_rpc,
+            user: self.head.caller.user.as_ref(),
             may_be_other_service: !is_surely_mcp,
         }
     }
