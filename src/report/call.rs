@@ -136,10 +136,13 @@ impl<'a> CallSummary<'a> {
         }
     }
 
-    pub fn is_of_tool(&self, tool: &str) -> bool {
+    /// `tool` is a server's name for a tool, or a model's. `server` is where this call was seen.
+    pub fn is_of_tool(&self, server: &str, tool: &str) -> bool {
         match self.kind {
             CallKind::ModelTool => self.target.is_some_and(|name| is_name_for(name, tool)),
-            _ => self.target == Some(tool),
+            _ => self
+                .target
+                .is_some_and(|own| own == tool || names_server_and_tool(tool, server, own)),
         }
     }
 
@@ -217,4 +220,12 @@ impl<'a> CallSummary<'a> {
             sent.into_iter().chain(received).any(|tokens| tokens.method != Method::O200kBase);
         Self { tokens_in, tokens_out, is_rough, ..self }
     }
+}
+
+/// Whether `name` ends in both, as `mcp__files__read` does for the tool `read` of `files`.
+pub fn names_server_and_tool(name: &str, server: &str, tool: &str) -> bool {
+    name.len() > tool.len()
+        && ["__", "_"]
+            .iter()
+            .any(|separator| is_name_for(name, &[server, separator, tool].concat()))
 }

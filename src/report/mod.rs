@@ -155,7 +155,7 @@ impl Report {
         let now = Timestamp::now();
         let row = |Replayed { header, event, .. }| {
             let call = CallSummary::of(&header, &event).filter(|call| {
-                call.is_awaited() && tool.is_none_or(|tool| call.is_of_tool(tool))
+                call.is_awaited() && tool.is_none_or(|tool| call.is_of_tool(&header.server, tool))
             })?;
             let server = header.server.clone();
             let seconds = call.seconds_until(now);

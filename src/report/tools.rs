@@ -11,6 +11,7 @@ use toolspan_core::record::message::ListedTool;
 use toolspan_core::tokens::{Method, Tokens};
 
 use super::agents::ContextCost;
+use super::call::names_server_and_tool;
 
 #[derive(Default)]
 pub struct ToolTally {
@@ -145,9 +146,7 @@ pub fn meant_by(
         return None;
     }
     let is_likely = |row: &ToolRow| {
-        is_name_for(name, &format!("{}__{}", row.server, row.tool))
-            || is_name_for(name, &format!("{}_{}", row.server, row.tool))
-            || was_used_by_model && row.is_joined
+        names_server_and_tool(name, &row.server, &row.tool) || was_used_by_model && row.is_joined
     };
     let row = &tools[tool_known_as(name, tools, is_likely)?];
     Some((row.server.clone(), row.tool.clone()))

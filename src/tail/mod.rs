@@ -156,7 +156,7 @@ impl Tail {
     fn call<'a>(&self, Replayed { header, event, .. }: &'a Replayed) -> Option<CallSummary<'a>> {
         let call = CallSummary::of(header, event)
             .filter(|call| !matches!(call.kind, CallKind::Notification | CallKind::Failure))?;
-        self.tool.as_ref().is_none_or(|tool| call.is_of_tool(tool)).then_some(call)
+        self.tool.as_ref().is_none_or(|tool| call.is_of_tool(&header.server, tool)).then_some(call)
     }
 
     fn line(&mut self, replayed: &Replayed) -> Option<String> {

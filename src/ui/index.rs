@@ -144,7 +144,7 @@ impl Index {
 
     fn row(&mut self, feed: &Feed, replayed: &Replayed, is_open: bool) -> Option<Row> {
         let call = CallSummary::of(&replayed.header, &replayed.event)?;
-        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(tool)) {
+        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(&replayed.header.server, tool)) {
             return None;
         }
         if self.labels.len().max(self.bookmarks.len()) > MAX_SHARED {

@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::pki::Pki;
 use crate::support::sidecar::Sidecar;
-use crate::support::{
-    Collector, ECHO_SERVER, Finished, Home, Port, Reply, TOOLSPAN, Wrapped, wait_until,
-};
+use crate::support::{Collector, ECHO_SERVER, Finished, Home, Port, Reply, TOOLSPAN, wait_until};
 
 #[track_caller]
 fn assert_says(finished: &Finished, status: i32, texts: &[&str]) {

@@ -217,4 +217,6 @@ fn a_server_or_the_models_name_for_a_tool_selects_the_same_row() {
     assert_eq!(of_tool["tools"], json!([row]));
     assert_eq!(of_tool["findings"], home.report(&["--tool", tool])["findings"]);
     assert!(!home.run(&["report", "--tool", &known_as]).stdout.contains("No server lists"));
+    let line = Wrapped::spawn(&mut home.toolspan(&["tail", "--tool", &known_as])).read_line();
+    assert!(line.contains(tool), "{line}");
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::network::*;
+use crate::support::sidecar::Sidecar;
 use crate::support::*;
 
 fn configure(home: &Home, servers: serde_json::Value) {
@@ -120,6 +121,20 @@ fn each_missed_server_is_named_with_a_remedy() {
         ],
     );
     assert!(!summary.contains("marzipan"), "{summary}");
+}
+
+#[test]
+fn a_server_is_not_missed_if_its_address_is_a_sidecars() {
+    let (home, upstream) = (Home::new(), Port::reserve());
+    let network = Network::start(&home);
+    let options = ["--name=direct", "--no-otlp"];
+    let sidecar = Sidecar::spawn(&mut Sidecar::command(&home, &upstream.url(), &options));
+    configure(&home, json!({"direct": {"url": upstream.url()}, "routed": {"url": sidecar.url}}));
+    sidecar.stop();
+    let mut host = Host(Wrapped::spawn(&mut network.command(&home, &["--no-otlp"])));
+    host.post(MODEL, &prompt());
+    let summary = host.summary();
+    assert!(summary.contains("direct was not traced") && !summary.contains("routed"), "{summary}");
 }
 
 #[test]
