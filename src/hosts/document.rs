@@ -34,6 +34,10 @@ pub struct Document {
     pub text: String,
     pub syntax: Syntax,
     pub root: Node,
+    /// The line end that new lines get.
+    pub line_end: &'static str,
+    /// The offset of each line feed, so that finding a line does not read the whole text again.
+    line_feeds: Vec<usize>,
 }
 
 pub struct Node {
@@ -86,7 +90,14 @@ impl Document {
             Syntax::Json => parse_json(&text),
             Syntax::Toml => parse_toml(&text),
         }?;
-        Ok(Self { text, syntax, root })
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let line_feeds = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        Ok(Self { text, syntax, root, line_end, line_feeds })
+    }
+
+    /// Returns the number of the line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        1 + self.line_feeds.partition_point(|line_feed| *line_feed < offset)
     }
 
     /// Returns a value as it is written in the file.
@@ -127,9 +138,8 @@ fn parse_json(text: &str) -> Result<Node, SyntaxError> {
     let readable = without_lone_surrogates(text);
     let parsed =
         jsonc_parser::parse_to_ast(&readable, &CollectOptions::default(), &JSON_WITH_COMMENTS)
-            .map_err(|error| SyntaxError {
-                line: error.line_display(),
-                reason: error.kind().to_string(),
+            .map_err(|error| {
+                SyntaxError::new(text, error.line_display(), error.kind().to_string())
             })?;
     Ok(parsed.value.map_or(Node { span: 0..0, value: Value::Other }, from_json))
 }
@@ -198,6 +208,19 @@ impl SyntaxError {
         if reason.contains("escape") || reason.contains("unicode") {
             reason += " (put a path or pattern with backslashes in 'single quotes')";
         }
-        Self { line: line_at(text, error.span().map_or(0, |span| span.start)), reason }
+        Self::new(text, line_at(text, error.span().map_or(0, |span| span.start)), reason)
+    }
+
+    /// Text that is copied from a web page or a chat brings mistakes that a parser does not explain.
+    fn new(text: &str, line: usize, mut reason: String) -> Self {
+        let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        if written.trim_start().starts_with("```") {
+            reason += " (remove the lines of Markdown that start with ```)";
+        } else if written.contains(['“', '”', '‘', '’']) {
+            reason += " (the line has curly quotes; type straight ones)";
+        } else if written.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+            reason += " (the line has a no-break or zero-width space; type it again)";
+        }
+        Self { line, reason }
     }
 }

@@ -7,7 +7,7 @@ use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Ending, Event, Operation, OperationKind, Outcome};
 use toolspan_core::join::is_name_for;
 use toolspan_core::record::header::Header;
-use toolspan_core::time::seconds_between;
+use toolspan_core::time::known_seconds;
 use toolspan_core::tokens::{Method, Tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -38,6 +38,9 @@ pub struct CallSummary<'a> {
     pub target: Option<&'a str>,
     pub position: &'a SpanPosition,
     pub session: Option<&'a str>,
+    pub user: Option<&'a str>,
+    /// The client's name.
+    pub client: Option<&'a str>,
     pub start: Timestamp,
     pub end: Timestamp,
     pub outcome: Outcome,
@@ -127,6 +130,8 @@ impl<'a> CallSummary<'a> {
                 target: None,
                 position: &failure.position,
                 session: None,
+                user: None,
+                client: None,
                 start: failure.began(header),
                 end: failure.time,
                 outcome: Outcome::Error,
@@ -157,10 +162,14 @@ impl<'a> CallSummary<'a> {
         if self.outcome.is_failure() { self.logs?.error_line() } else { None }
     }
 
-    pub fn is_of_tool(&self, tool: &str) -> bool {
+    /// `tool` is a server's name for a tool, or a model's. `server` is where this call was seen.
+    pub fn is_of_tool(&self, server: &str, tool: &str) -> bool {
         match self.kind {
             CallKind::ModelTool => self.target.is_some_and(|name| is_name_for(name, tool)),
-            _ => self.target == Some(tool) || self.for_tool == Some(tool),
+            _ => [self.target, self.for_tool]
+                .into_iter()
+                .flatten()
+                .any(|own| own == tool || names_server_and_tool(tool, server, own)),
         }
     }
 
@@ -176,8 +185,8 @@ impl<'a> CallSummary<'a> {
         self.is_unfinished() && self.kind != CallKind::Agent
     }
 
-    pub fn seconds_until(&self, end: Timestamp) -> f64 {
-        seconds_between(self.start, end)
+    pub fn seconds_until(&self, end: Timestamp) -> Option<f64> {
+        known_seconds(self.start, end)
     }
 
     fn new(
@@ -193,6 +202,8 @@ impl<'a> CallSummary<'a> {
             target: None,
             position,
             session: None,
+            user: None,
+            client: None,
             start,
             end: ending.time,
             outcome: ending.outcome,
@@ -221,6 +232,8 @@ impl<'a> CallSummary<'a> {
             target: request.target().or(request.uri.as_deref()),
             session: request.session.as_deref(),
             logs: Some(&operation.inside.logs),
+            user: operation.user(),
+            client: operation.client_name(),
             request: opening.content.as_deref(),
             ..Self::new(kind, verb, &opening.position, opening.time, &operation.ending)
         }
@@ -237,4 +250,12 @@ impl<'a> CallSummary<'a> {
             sent.into_iter().chain(received).any(|tokens| tokens.method != Method::O200kBase);
         Self { tokens_in, tokens_out, is_rough, ..self }
     }
+}
+
+/// Whether `name` ends in both, as `mcp__files__read` does for the tool `read` of `files`.
+pub fn names_server_and_tool(name: &str, server: &str, tool: &str) -> bool {
+    name.len() > tool.len()
+        && ["__", "_"]
+            .iter()
+            .any(|separator| is_name_for(name, &[server, separator, tool].concat()))
 }

@@ -5,6 +5,7 @@
 mod agents;
 mod apis;
 pub mod call;
+pub mod callers;
 pub mod findings;
 mod maps;
 mod servers;
@@ -22,10 +23,12 @@ use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::event::{Event, Problem};
 use toolspan_core::join::is_name_for;
+use toolspan_store::feed;
 
 use self::agents::{AgentRunRow, Agents};
 use self::apis::ApiTally;
 use self::call::CallSummary;
+use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
 use self::servers::{Lookup, ServerRow, ServerTally};
@@ -34,7 +37,12 @@ use self::tools::ToolRow;
 /// The running totals. A report can be made from them at any time.
 #[derive(Default)]
 pub struct Tally {
+    /// The one server or agent to report on. The others are added up too, to work out its costs.
+    only_server: Option<String>,
+    /// Whether the events are of one user or client. Servers that it never called are left out.
+    is_of_one_caller: bool,
     servers: BTreeMap<String, ServerTally>,
+    callers: Callers,
     agents: Agents,
     findings: Findings,
 }
@@ -44,6 +52,8 @@ pub struct Report {
     /// The tool with the most result tokens comes first.
     tools: Vec<ToolRow>,
     servers: Vec<ServerRow>,
+    users: Vec<CallerRow>,
+    clients: Vec<CallerRow>,
     agent_runs: Vec<AgentRunRow>,
     /// The call that has waited longest comes first.
     pending: Vec<PendingRow>,
@@ -58,14 +68,25 @@ struct PendingRow {
     server: String,
     name: String,
     started: Timestamp,
-    seconds: f64,
+    seconds: Option<f64>,
 }
 
 impl Tally {
+    pub fn new(settings: &feed::Settings) -> Self {
+        Self {
+            only_server: settings.server.clone(),
+            is_of_one_caller: settings.caller.is_set(),
+            ..Self::default()
+        }
+    }
+
     /// Adds an event of the server or agent called `name`.
     pub fn add(&mut self, name: &str, event: &Event) {
         match event {
-            Event::Operation(operation) => entry(&mut self.servers, name).add(operation),
+            Event::Operation(operation) => {
+                entry(&mut self.servers, name).add(operation);
+                self.callers.add(name, operation);
+            }
             Event::Listing(listing) if listing.is_whole || !listing.tools.is_empty() => {
                 let server = entry(&mut self.servers, name);
                 if listing.is_whole {
@@ -96,26 +117,49 @@ impl Tally {
     }
 
     pub fn count_findings(&self, tool: Option<&str>) -> usize {
-        self.findings.rows(tool).count()
+        let is_of_tool = |row: &FindingRow| {
+            tool.is_none_or(|name| row.tool.as_ref().is_some_and(|it| is_name_for(name, it)))
+        };
+        self.findings.rows().filter(|row| self.shows(&row.server) && is_of_tool(row)).count()
     }
 
     /// Makes the report for one tool, or for all of them.
     pub fn report(&self, tool: Option<&str>) -> Report {
         let mut tools: Vec<_> =
             self.servers.iter().flat_map(|(name, server)| server.tool_rows(name)).collect();
-        tools::rank(&mut tools, self.agents.context_costs());
+        tools::add_context_costs(&mut tools, self.agents.context_costs());
+        tools.retain(|row| self.shows(&row.server));
+        tools::rank(&mut tools);
+        let servers = self.servers.iter().filter(|(name, _)| self.shows(name));
         let mut report = Report {
-            servers: self.servers.iter().map(|(name, server)| server.row(name)).collect(),
-            agent_runs: self.agents.rows(),
-            pending: Vec::new(),
-            findings: self.findings.rows(tool).cloned().collect(),
-            lookup: tool.map(|tool| Lookup::new(tool, &tools)),
             tools,
+            servers: servers.map(|(name, server)| server.row(name)).collect(),
+            agent_runs: self
+                .agents
+                .rows()
+                .into_iter()
+                .filter(|run| self.shows(&run.agent))
+                .collect(),
+            users: Vec::new(),
+            clients: Vec::new(),
+            pending: Vec::new(),
+            findings: self.findings.rows().filter(|row| self.shows(&row.server)).cloned().collect(),
+            lookup: None,
         };
         if let Some(tool) = tool {
-            report.narrow_to(tool);
+            report.narrow_to(tool, self.agents.context_costs().contains_key(tool));
         }
+        [report.users, report.clients] = self.callers.rows(|server, called| match tool {
+            Some(_) => report.tools.iter().any(|row| row.server == server && row.tool == called),
+            None => self.shows(server),
+        });
         report
+    }
+
+    fn shows(&self, server: &str) -> bool {
+        let was_called = || self.servers.get(server).is_some_and(|tally| tally.was_called);
+        self.only_server.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(server))
+            && (!self.is_of_one_caller || was_called())
     }
 }
 
@@ -124,7 +168,7 @@ impl Report {
         let now = Timestamp::now();
         let row = |Replayed { header, event, .. }| {
             let call = CallSummary::of(&header, &event).filter(|call| {
-                call.is_awaited() && tool.is_none_or(|tool| call.is_of_tool(tool))
+                call.is_awaited() && tool.is_none_or(|tool| call.is_of_tool(&header.server, tool))
             })?;
             let server = header.server.clone();
             let seconds = call.seconds_until(now);
@@ -149,9 +193,17 @@ impl Report {
             || self.servers.iter().any(|server| server.server_info.is_some())
     }
 
-    fn narrow_to(&mut self, tool: &str) {
-        self.tools.retain(|row| row.tool == tool);
+    /// `name` is a server's name for a tool, or a model's.
+    fn narrow_to(&mut self, name: &str, was_used_by_model: bool) {
+        let meant = tools::meant_by(name, was_used_by_model, &self.tools);
+        let is_meant = |server: &str, tool: &str| match &meant {
+            Some(meant) => meant.0 == server && meant.1 == tool,
+            None => tool == name,
+        };
+        self.lookup = Some(Lookup::new(name, &self.tools, is_meant));
+        self.tools.retain(|row| is_meant(&row.server, &row.tool));
+        self.findings.retain(|row| row.tool.as_ref().is_some_and(|it| is_meant(&row.server, it)));
         self.servers.retain(|server| self.tools.iter().any(|row| row.server == server.server));
-        self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, tool)));
+        self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, name)));
     }
 }

@@ -38,7 +38,7 @@ pub struct Detail<'a> {
 #[derive(Serialize)]
 struct ProgressUpdate<'a> {
     /// Milliseconds since the call began.
-    after: f64,
+    after: Option<f64>,
     #[serde(flatten)]
     progress: &'a Progress,
 }
@@ -65,7 +65,7 @@ impl<'a> Detail<'a> {
             response: call.response,
             progress: updates
                 .map(|(time, progress)| ProgressUpdate {
-                    after: call.seconds_until(*time) * 1e3,
+                    after: call.seconds_until(*time).map(|seconds| seconds * 1e3),
                     progress,
                 })
                 .collect(),
@@ -73,7 +73,7 @@ impl<'a> Detail<'a> {
             logged_error: call.logged_error(),
             logs: (call.logs.into_iter().flat_map(|logs| &logs.entries))
                 .map(|log| LogEntry {
-                    after: call.seconds_until(log.time) * 1e3,
+                    after: call.seconds_until(log.time).unwrap_or_default() * 1e3,
                     level: log.level.as_deref(),
                     text: anstream::adapter::strip_str(log.text.trim_end()).to_string(),
                     shared: log.is_shared,

@@ -51,6 +51,8 @@ pub struct Status {
     since: Option<Timestamp>,
     only_server: Option<String>,
     only_tool: Option<String>,
+    only_user: Option<String>,
+    only_client: Option<String>,
 }
 
 impl Index {
@@ -68,6 +70,8 @@ impl Index {
             since: settings.since,
             only_server: settings.server.clone(),
             only_tool: tool.clone(),
+            only_user: settings.caller.user.clone(),
+            only_client: settings.caller.client.clone(),
             ..Status::default()
         };
         Self {
@@ -75,7 +79,7 @@ impl Index {
             view: View::default(),
             status,
             finished: 0,
-            tally: Tally::default(),
+            tally: Tally::new(settings),
             tool,
             progress: settings.progress.clone(),
             labels: HashMap::new(),
@@ -88,11 +92,13 @@ impl Index {
         let mut pending = self.rows.split_off(self.finished);
         let mut count = 0;
         while count < limit
-            && let Some(replayed) = feed.next()
+            && let Some(replayed) = feed.next_of_any_server()
         {
             count += 1;
             self.tally.add(&replayed.header.server, &replayed.event);
-            if let Some(row) = self.row(feed, &replayed, false) {
+            if feed.wants(&replayed.header)
+                && let Some(row) = self.row(feed, &replayed, false)
+            {
                 pending.retain(|open| open.span != row.span);
                 self.rows.push(row);
             }
@@ -138,7 +144,7 @@ impl Index {
 
     fn row(&mut self, feed: &Feed, replayed: &Replayed, is_open: bool) -> Option<Row> {
         let call = CallSummary::of(&replayed.header, &replayed.event)?;
-        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(tool)) {
+        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(&replayed.header.server, tool)) {
             return None;
         }
         if self.labels.len().max(self.bookmarks.len()) > MAX_SHARED {
@@ -168,7 +174,7 @@ impl Index {
             session: hash((replayed.recording, call.session)),
             start_micros: call.start.as_microsecond(),
             outcome: if is_open && call.is_unfinished() { None } else { Some(call.outcome) },
-            millis: (call.seconds_until(call.end) * 1e3) as f32,
+            millis: call.seconds_until(call.end).map(|seconds| (seconds * 1e3) as f32),
             tokens_in,
             tokens_out,
             is_rough: call.is_rough,
@@ -179,12 +185,18 @@ impl Index {
     fn label(&mut self, server: &str, call: &CallSummary) -> Arc<Label> {
         let new = || {
             self.status.servers.insert(server.into());
-            let words = format!("{server} {} {}", call.verb, call.target.unwrap_or_default())
-                .to_lowercase();
-            Arc::new(Label { kind: call.kind, server: server.into(), name: call.name(), words })
+            let words = [Some(server), Some(call.verb), call.target, call.user];
+            Arc::new(Label {
+                kind: call.kind,
+                server: server.into(),
+                name: call.name(),
+                user: call.user.map(Into::into),
+                client: call.client.map(Into::into),
+                words: words.map(Option::unwrap_or_default).join(" ").to_lowercase(),
+            })
         };
         self.labels
-            .entry(hash((server, call.kind, call.verb, call.target)))
+            .entry(hash((server, call.kind, call.verb, call.target, call.user, call.client)))
             .or_insert_with(new)
             .clone()
     }

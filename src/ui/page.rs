@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = files![
     "api.js",
     "apis.js",
     "body.js",
+    "callers.js",
     "calls.js",
     "chart.js",
     "detail.js",

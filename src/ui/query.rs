@@ -17,6 +17,8 @@ pub struct Query {
     /// starts with `-`.
     q: String,
     server: Option<String>,
+    user: Option<String>,
+    client: Option<String>,
     only: Only,
     sort: Sort,
 }
@@ -83,12 +85,14 @@ impl Query {
         let is_found = |row: &Row| {
             self.only.keeps(row)
                 && self.server.as_ref().is_none_or(|server| *server == row.label.server)
+                && (self.user.is_none() || self.user == row.label.user)
+                && (self.client.is_none() || self.client == row.label.client)
                 && terms.iter().all(|term| term.is_in(row) == term.is_wanted)
         };
         let now = Timestamp::now();
         let key = |row: &Row| match self.sort {
             Sort::Start => Reverse(-row.start_micros),
-            Sort::Duration => Reverse((row.duration(now) * 1e3) as i64),
+            Sort::Duration => Reverse(row.duration(now).map_or(-1, |millis| (millis * 1e3) as i64)),
             Sort::TokensIn => Reverse(row.tokens_in.map_or(-1, i64::from)),
             Sort::TokensOut => Reverse(row.tokens_out.map_or(-1, i64::from)),
         };

@@ -22,7 +22,7 @@ pub struct Row {
     pub start_micros: i64,
     /// This is `None` while the call is pending.
     pub outcome: Option<Outcome>,
-    pub millis: f32,
+    pub millis: Option<f32>,
     pub tokens_in: Option<u32>,
     pub tokens_out: Option<u32>,
     pub is_rough: bool,
@@ -34,6 +34,8 @@ pub struct Label {
     pub kind: CallKind,
     pub server: String,
     pub name: String,
+    pub user: Option<String>,
+    pub client: Option<String>,
     /// The text that a search looks in, in lower case.
     pub words: String,
 }
@@ -45,10 +47,12 @@ pub struct RowJson<'a> {
     kind: CallKind,
     server: &'a str,
     name: &'a str,
+    user: Option<&'a str>,
+    client: Option<&'a str>,
     /// The start, in milliseconds since 1970.
     start: f64,
     /// The duration in milliseconds.
-    duration: f64,
+    duration: Option<f64>,
     outcome: &'static str,
     tokens_in: Option<u32>,
     tokens_out: Option<u32>,
@@ -62,10 +66,11 @@ impl Row {
     }
 
     /// Returns the duration in milliseconds. For a pending span, it is the time so far.
-    pub fn duration(&self, now: Timestamp) -> f64 {
+    pub fn duration(&self, now: Timestamp) -> Option<f64> {
+        let micros_so_far = now.as_microsecond() - self.start_micros;
         match self.outcome {
-            Some(_) => self.millis.into(),
-            None => (now.as_microsecond() - self.start_micros).max(0) as f64 / 1e3,
+            Some(_) => self.millis.map(f64::from),
+            None => (micros_so_far >= 0).then(|| micros_so_far as f64 / 1e3),
         }
     }
 
@@ -76,6 +81,8 @@ impl Row {
             kind: self.label.kind,
             server: &self.label.server,
             name: &self.label.name,
+            user: self.label.user.as_deref(),
+            client: self.label.client.as_deref(),
             start: self.start_micros as f64 / 1e3,
             duration: self.duration(now),
             outcome: self.state(),

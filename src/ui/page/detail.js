@@ -33,6 +33,8 @@ function overview({ call, trace, findings, detail }) {
       ["Reason", call.outcome !== "pending" && detail?.reason],
       ["It logged", detail?.logged_error],
       [isBilled || call.kind === "model_tool" ? "Agent" : "Server", call.server],
+      ["User", call.user],
+      ["Client", call.client],
       ["Started", dayAndTime(call.start)],
       ["Time", call.outcome !== "pending" && duration(call.duration)],
       ["Tokens in", tokens(call.tokens_in)],

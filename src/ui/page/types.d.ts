@@ -12,6 +12,8 @@ export interface Status {
   since: string | null;
   only_server: string | null;
   only_tool: string | null;
+  only_user: string | null;
+  only_client: string | null;
 }
 
 export interface Row {
@@ -30,8 +32,10 @@ export interface Row {
     | "api";
   server: string;
   name: string;
+  user: string | null;
+  client: string | null;
   start: number;
-  duration: number;
+  duration: number | null;
   outcome: string;
   tokens_in: number | null;
   tokens_out: number | null;
@@ -47,7 +51,7 @@ export interface Rows {
 }
 
 export interface ProgressUpdate {
-  after: number;
+  after: number | null;
   done?: number;
   total?: number;
   text?: string;
@@ -146,8 +150,9 @@ export interface Server {
   uncalled_tools: string[];
   uncalled_tokens: number;
   api_hosts: ApiHost[] | null;
-  protocol: string | null;
-  client_info: Peer | null;
+  definition_method: string;
+  protocols: string[];
+  clients: Peer[];
   server_info: Peer | null;
 }
 
@@ -172,7 +177,20 @@ export interface AgentRun {
   tools: (ContextCost & { tool: string; calls: number })[];
 }
 
+export interface Caller {
+  name: string | null;
+  versions?: string[];
+  calls: number;
+  errors: number;
+  argument_tokens: number;
+  result_tokens: number;
+  token_method: string;
+  last_call: string;
+}
+
 export interface Report {
+  users: Caller[];
+  clients: Caller[];
   tools: Tool[];
   servers: Server[];
   agent_runs: AgentRun[];

@@ -128,6 +128,14 @@ impl Operation {
         self.ending.response.as_deref()
     }
 
+    pub fn user(&self) -> Option<&str> {
+        self.request().user.as_deref()
+    }
+
+    pub fn client_name(&self) -> Option<&str> {
+        self.handshake.client.as_ref()?.name.as_deref()
+    }
+
     pub fn is_tool_call(&self) -> bool {
         self.kind == OperationKind::Request && self.request().method() == "tools/call"
     }
@@ -141,12 +149,7 @@ impl Operation {
         self.ending.time.max(self.opening.time)
     }
 
-    /// Whether the clock was set back so far that the operation's duration is unknown.
-    pub fn ends_before_it_begins(&self) -> bool {
-        self.ending.time < self.opening.time
-    }
-
-    pub fn seconds(&self) -> f64 {
+    pub fn seconds(&self) -> Option<f64> {
         self.ending.seconds_since(self.opening.time)
     }
 }

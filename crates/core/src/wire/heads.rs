@@ -92,11 +92,10 @@ impl RequestHead {
         Self { channel, parent: None, body: BodyType::of(&HeaderMap::new()) }
     }
 
-    pub fn credential(&self) -> Option<&str> {
-        match &self.channel {
-            Channel::Mcp(mcp) => mcp.credential.as_deref(),
-            _ => None,
-        }
+    pub fn credentials(&self) -> [Option<&str>; 2] {
+        let Channel::Mcp(mcp) = &self.channel else { return [None; 2] };
+        let user = mcp.caller.user.as_ref().filter(|user| user.is_credential);
+        [mcp.credential.as_deref(), user.map(|user| &*user.id)]
     }
 
     pub fn copy_plan(&self) -> CopyPlan {

@@ -29,8 +29,9 @@ impl ApiMetrics {
     }
 
     pub fn record_call(&self, call: &ApiCall, labels: &mut Labels) {
-        if call.method().is_some() {
-            let seconds = call.ending.seconds_since(call.activity.began);
+        if call.method().is_some()
+            && let Some(seconds) = call.ending.seconds_since(call.activity.began)
+        {
             self.request_duration.record(seconds, &labels.bounded(api::identify(call)));
         }
     }

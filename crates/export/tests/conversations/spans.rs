@@ -216,7 +216,7 @@ fn a_server_fails_unless_it_ends_well_or_was_told_to() {
         if status.is_some() {
             seen.assert_has(0, json!({"status": status, "error.type": "server_exited"}));
             let stderr = attribute(&seen.spans[0], "toolspan.stderr").unwrap();
-            assert!(stderr.len() == 4096 && stderr.ends_with("no API_KEY=[masked]\n"));
+            assert!(stderr.len() == 16 << 10 && stderr.ends_with("no API_KEY=[masked]\n"));
         }
     }
 }
