@@ -49,7 +49,7 @@ pub fn cost(
         names.reverse();
     }
     let names: Vec<&str> = names.into_iter().flatten().map(String::as_str).collect();
-    let mut sum = Cost { total: 0.0, input: 0.0 };
+    let mut sum = Cost::default();
     let mut add = |names: &[&str], billed, charges| {
         let cost = cost_of_model(overrides, request, names, billed, charges)?;
         sum.total += cost.total;
@@ -64,7 +64,12 @@ pub fn cost(
         }
     }
     add(&names, billed, charges)?;
-    Some(sum)
+    let input_cost = |cache_read| {
+        let usage =
+            BilledUsage { cache_read, cache_write: None, cache_write_1h: None, ..response.usage };
+        Some(cost_of_model(overrides, request, &names, usage, charges)?.input)
+    };
+    Some(Cost { if_cached: input_cost(response.usage.input), if_uncached: input_cost(None), ..sum })
 }
 
 /// `names` are those of one model, in the order in which to try them.
@@ -93,7 +98,11 @@ fn cost_of_model(
         factor *= US_ONLY_FACTOR;
     }
     let premium = (price.input_price + price.output_price) * (factor - 1.0);
-    Some(Cost { total: price.total_price + premium, input: price.input_price * factor })
+    Some(Cost {
+        total: price.total_price + premium,
+        input: price.input_price * factor,
+        ..Cost::default()
+    })
 }
 
 fn list_price(
@@ -174,7 +183,7 @@ impl Price {
         let input = (all - read - written).max(0.0) * self.input
             + read * self.cache_read
             + written * self.cache_write;
-        Cost { input, total: input + output * self.output }
+        Cost { input, total: input + output * self.output, ..Cost::default() }
     }
 }
 

@@ -204,10 +204,15 @@ pub struct LateResult {
 }
 
 /// A model call's cost at list price, in US dollars.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
     pub total: f64,
     pub input: f64,
+    /// What the input would have cost if all of it had been read from the cache.
+    pub if_cached: Option<f64>,
+    /// What it would have cost if none had been read from the cache or written to it.
+    pub if_uncached: Option<f64>,
 }
 
 /// In a recording without call ids, each exchange carries one call and its number serves as the id.
