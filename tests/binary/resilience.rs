@@ -176,3 +176,21 @@ fn retention_bounds_a_run_that_goes_on() {
     let kept: u64 = home.segments().iter().map(|path| path.metadata().unwrap().len()).sum();
     assert!(kept <= 200_000, "{kept}");
 }
+
+#[test]
+fn retention_bounds_many_wrappers_that_all_go_on() {
+    let home = Home::new();
+    let options = ["--no-otlp", "--retain-size", "1MiB"];
+    let mut proxies = [(); 10].map(|()| home.wrap(&options, &ECHO_SERVER));
+    for id in 0..1000 {
+        for proxy in &mut proxies {
+            proxy.send(serde_json::json!({"jsonrpc": "2.0", "id": id, "method": "ping"}));
+            proxy.read_line();
+        }
+    }
+    for proxy in proxies {
+        proxy.close().assert_silent_success();
+    }
+    let kept = toolspan_store::files::bytes_under(&home.state().join("runs"));
+    assert!(kept <= 1 << 20, "{kept}");
+}

@@ -1,6 +1,6 @@
 //! Helpers for files and folders. On Unix, only their owner can read the ones created here.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +8,10 @@ use std::time::Duration;
 use anyhow::Context;
 
 /// After this many tries, the caller goes on without the lock. Its holder may have been suspended.
-const LOCK_TRIES: u32 = 500;
-const LOCK_PAUSE: Duration = Duration::from_millis(1);
+pub(crate) const LOCK_TRIES: u32 = 500;
+pub(crate) const LOCK_PAUSE: Duration = Duration::from_millis(1);
+/// The size of a block on most file systems.
+const BLOCK_BYTES: u64 = 4096;
 
 /// Reads a text file that a person saved. A byte-order mark decides the encoding, which is otherwise UTF-8.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
@@ -17,11 +19,19 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// The disk space that a file, or a folder with all that is in it, takes.
 pub fn bytes_under(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(folder) if folder.is_dir() => children(path).map(|child| bytes_under(&child)).sum(),
-        file => file.map_or(0, |file| file.len()),
-    }
+    let Ok(entry) = path.symlink_metadata() else { return 0 };
+    let inside = entry.is_dir().then(|| children(path).map(|child| bytes_under(&child)).sum());
+    disk_use(&entry) + inside.unwrap_or(0)
+}
+
+/// A file takes whole blocks, so a small one takes far more than its length.
+pub(crate) fn disk_use(file: &Metadata) -> u64 {
+    let rounded = file.len().next_multiple_of(BLOCK_BYTES);
+    #[cfg(unix)]
+    let rounded = rounded.max(512 * std::os::unix::fs::MetadataExt::blocks(file));
+    rounded
 }
 
 /// The time since the file was last written to. A missing file counts as infinitely old.

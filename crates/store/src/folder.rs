@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! key                        The key for hashing arguments
+//! unswept                    The bytes added by each process that exited before its sweep had finished
 //! backups/TIME-RANDOM-FILE   A host's config as it was before an edit
 //! bundles/NAME/              The certificate bundles of one `toolspan agent`
 //! taps/TIME-ID               The pending tool calls of a model tap
@@ -23,7 +24,7 @@ use jiff::Timestamp;
 use toolspan_core::ids::RecordingId;
 use toolspan_core::record::EventOffset;
 
-use crate::files::{age_of, children, create_private_folder, private_file};
+use crate::files::{LOCK_PAUSE, LOCK_TRIES, age_of, children, create_private_folder, private_file};
 
 #[derive(Clone, Debug)]
 pub struct Store(pub PathBuf);
@@ -54,7 +55,15 @@ impl Store {
     }
 
     pub fn recording(&self, name: impl AsRef<Path>) -> Recording {
-        Recording(self.0.join("runs").join(name))
+        Recording(self.runs().join(name))
+    }
+
+    pub(crate) fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    pub(crate) fn unswept(&self) -> PathBuf {
+        self.0.join("unswept")
     }
 
     pub fn backups(&self) -> PathBuf {
@@ -72,7 +81,7 @@ impl Store {
     /// Lists the recordings, oldest first.
     pub fn recordings(&self) -> Vec<Recording> {
         let mut recordings: Vec<_> =
-            children(&self.0.join("runs")).map(Recording).filter(Recording::is_ours).collect();
+            children(&self.runs()).map(Recording).filter(Recording::is_ours).collect();
         recordings.sort();
         recordings
     }
@@ -129,7 +138,18 @@ impl Recording {
 
     /// Locks the recording, if its process has ended and no other process has claimed it.
     pub fn claim(&self) -> Option<File> {
-        self.open("lock").ok().filter(|lock| lock.try_lock().is_ok())
+        let lock = self.open("lock").ok()?;
+        for _ in 0..LOCK_TRIES {
+            if lock.try_lock().is_ok() {
+                return Some(lock);
+            }
+            if !self.is_over() {
+                break;
+            }
+            // The holder is only asking whether the recording is over, which takes an instant.
+            std::thread::sleep(LOCK_PAUSE);
+        }
+        None
     }
 
     /// Whether the recording's process has ended. This creates no file. While another process has

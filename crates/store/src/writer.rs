@@ -19,6 +19,7 @@ const RETRY_WAIT: Duration = Duration::from_secs(1);
 pub struct Writer {
     recording: Recording,
     retention: Retention,
+    segment_bytes: u64,
     /// Tells other processes that the recording is still being written.
     lock: Option<File>,
     /// This is `None` after a failure.
@@ -37,6 +38,7 @@ impl Writer {
         let mut writer = Self {
             recording,
             retention,
+            segment_bytes: retention.segment_bytes,
             lock: Some(lock),
             segment: None,
             path: PathBuf::new(),
@@ -90,12 +92,17 @@ impl Writer {
         self.lock.take()
     }
 
+    /// Segments get smaller as more processes record, because nobody can delete the open ones.
+    pub fn share_space_among(&mut self, writers: u64) {
+        self.segment_bytes = self.retention.segment_bytes_among(writers);
+    }
+
     pub fn wants_new_segment(&self) -> bool {
         if let Some(wait) = self.retry_wait() {
             return wait.is_zero();
         }
         // The records must outgrow the opening, or large openings would be most of what is written.
-        self.record_bytes > self.retention.segment_bytes.max(self.opening_bytes)
+        self.record_bytes > self.segment_bytes.max(self.opening_bytes)
             || self.record_bytes > 0 && self.opened.elapsed() > self.retention.segment_age
     }
 

@@ -152,8 +152,8 @@ impl Driver {
         self.flush();
         let delivery = self.events.finish(self.records.take_lock());
         self.records.finish();
-        if let Some(sweeper) = self.sweeper {
-            sweeper.finish();
+        if let Some((sweeper, (_, recording))) = self.sweeper.zip(self.stored) {
+            sweeper.finish(&recording);
         }
         delivery
     }
@@ -245,6 +245,9 @@ impl Driver {
     }
 
     fn flush(&mut self) {
+        if let Some(sweeper) = &self.sweeper {
+            self.records.share_space_among(sweeper.writers());
+        }
         self.records.flush();
         self.events.send(&self.observer.take_events(), self.observer.calls_in_flight());
         self.events.send_logs(self.observer.take_logs());

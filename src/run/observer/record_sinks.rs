@@ -101,6 +101,12 @@ impl RecordSinks {
         self.unwritten_records = 0;
     }
 
+    pub fn share_space_among(&mut self, writers: u64) {
+        if let Some(recording) = &mut self.recording {
+            recording.share_space_among(writers);
+        }
+    }
+
     pub fn wants_new_segment(&self) -> bool {
         self.recording.as_ref().is_some_and(Writer::wants_new_segment)
     }

@@ -1,7 +1,9 @@
 //! Applies retention on a thread of its own, and counts the unsent spans that retention deletes.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread;
 use std::time::Duration;
 
@@ -17,8 +19,13 @@ use crate::spans::has_span;
 
 /// How long an exit waits for a sweep. If the sweep takes longer, the next process finishes it.
 const FINISH_LIMIT: Duration = Duration::from_millis(100);
+/// How much longer it waits if too many processes in a row have left their sweeps unfinished.
+const OVERDUE_LIMIT: Duration = Duration::from_secs(3);
 
 pub struct Sweeper {
+    store: Store,
+    retention: Retention,
+    writers: Arc<AtomicU64>,
     requests: SyncSender<()>,
     /// This disconnects when the thread has ended.
     running: Receiver<()>,
@@ -39,24 +46,35 @@ impl Sweeper {
                 health.expired.add(count_unsent_spans(recording, segment, is_last));
             }
         };
+        let writers = Arc::new(AtomicU64::new(1));
+        let sweeper =
+            Self { store: store.clone(), retention, writers: writers.clone(), requests, running };
         let sweep = move || {
-            retention.sweep(&store, &count_loss);
-            while requested.recv().is_ok() {
-                retention.sweep(&store, &count_loss);
+            for () in std::iter::once(()).chain(requested) {
+                writers.store(retention.sweep(&store, &count_loss), Relaxed);
             }
             drop(alive);
         };
         thread::Builder::new().name("retention".into()).spawn(sweep).ok()?;
-        Some(Self { requests, running })
+        Some(sweeper)
+    }
+
+    /// How many processes were recording at the last sweep.
+    pub fn writers(&self) -> u64 {
+        self.writers.load(Relaxed)
     }
 
     pub fn sweep_again(&self) {
         _ = self.requests.try_send(());
     }
 
-    pub fn finish(self) {
+    pub fn finish(self, own: &Recording) {
         drop(self.requests);
-        _ = self.running.recv_timeout(FINISH_LIMIT);
+        if self.running.recv_timeout(FINISH_LIMIT) == Err(RecvTimeoutError::Timeout)
+            && !self.retention.try_defer_sweep(&self.store, own)
+        {
+            _ = self.running.recv_timeout(OVERDUE_LIMIT);
+        }
     }
 }
 
