@@ -232,3 +232,34 @@ fn propagation_puts_our_span_under_the_headers() {
     );
     assert!(head.contains(header) && span.parent == "00000000000000aa");
 }
+
+#[test]
+fn past_its_budget_propagation_lets_bodies_pass_unchanged() {
+    let bench = Bench::start(&["--propagate"]);
+    let start_upload = || {
+        let mut client = bench.sidecar.connect();
+        client.send(format!(
+            "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+            50 << 20
+        ));
+        // This comes when the sidecar first reads the body, so it has decided whether to hold it.
+        assert!(client.read_head().contains(" 100 "));
+        client.send("{\"id\"");
+        client
+    };
+    let held = start_upload();
+    let _passing = [(); 11].map(|()| {
+        let (client, mut server) = (start_upload(), bench.upstream.accept());
+        server.read_head();
+        assert_eq!(server.read_bytes(5), b"{\"id\"");
+        (client, server)
+    });
+    assert!(bench.upstream.try_accept().is_none());
+    assert!(bench.open(post("/mcp", "", &call(1, "a"))).body.contains("traceparent"));
+
+    // The budget comes back when a held request's client leaves.
+    held.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    { held }.read_rest();
+    let _held = start_upload();
+    assert!(bench.open(post("/mcp", "", &call(2, "a"))).body.contains("traceparent"));
+}

@@ -6,6 +6,7 @@ mod body;
 mod exchange;
 pub mod guard;
 pub mod headers;
+mod held;
 pub mod listener;
 mod plain_text;
 mod protocol;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{StatusCode, header, request, response};
 use http_body_util::{BodyExt, Either, Full};
-use hyper::body::{Incoming, SizeHint};
+use hyper::body::{Body, Incoming, SizeHint};
 use hyper::upgrade::OnUpgrade;
 use toolspan_core::observation::Direction;
 use toolspan_core::record::CloseReason;
@@ -16,6 +16,7 @@ use toolspan_core::wire::heads::{Channel, CopyPlan, RequestHead, ResponseHead};
 use super::body::CopiedBody;
 use super::exchange::{Exchange, Traffic};
 use super::headers::upgrades;
+use super::held::Reservation;
 use super::protocol::StreamRewrite;
 use super::upgraded;
 use crate::filter::{Filter, HttpRequest, MAX_FILTERED_BYTES};
@@ -62,28 +63,42 @@ impl Transit {
         self.upgrade.is_some()
     }
 
-    /// The body to send on. It is streamed, unless `filter` has to see all of it first.
+    /// The body to send on. It is streamed, unless `filter` has to see all of it first and there is room to hold it.
     pub async fn request_body(
         &self,
         head: &mut request::Parts,
         body: Incoming,
         filter: Option<&Filter>,
     ) -> hyper::Result<RequestBody> {
-        if filter.is_some() && self.can_filter {
-            return Ok(self.whole_request_body(head, body.collect().await?.to_bytes(), filter));
+        if filter.is_some()
+            && self.can_filter
+            && let Some(reservation) = Reservation::new(body.size_hint().lower() as usize)
+        {
+            let filtered = self.filtered(head, body.collect().await?.to_bytes(), filter);
+            return Ok(Either::Right(Full::new(reservation.keep_for(filtered))));
         }
         let is_copied = self.plan.wants_request_body();
         let exchange = self.exchange.clone();
         Ok(Either::Left(CopiedBody::new(body, Direction::Request, exchange, is_copied)))
     }
 
-    /// The body to send on, after `filter`. The observer gets the original.
+    /// The body to send on, after `filter`.
     pub fn whole_request_body(
         &self,
         head: &mut request::Parts,
         original: Bytes,
         filter: Option<&Filter>,
     ) -> RequestBody {
+        Either::Right(Full::new(self.filtered(head, original, filter)))
+    }
+
+    /// Applies `filter`. The observer gets the original.
+    fn filtered(
+        &self,
+        head: &mut request::Parts,
+        original: Bytes,
+        filter: Option<&Filter>,
+    ) -> Bytes {
         let request = HttpRequest { exchange: self.exchange.id, head };
         let changed = match filter {
             Some(filter) if self.can_filter => filter.apply(&original, Some(request)),
@@ -97,7 +112,7 @@ impl Transit {
         if let Some(changed) = &changed {
             head.headers.insert(header::CONTENT_LENGTH, changed.len().into());
         }
-        Either::Right(Full::new(changed.map_or(original, Bytes::from)))
+        changed.map_or(original, Bytes::from)
     }
 
     /// `stand_in` is the host that the client dialled in place of the upstream's, if it did.
