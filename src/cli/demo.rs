@@ -72,7 +72,8 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
     let host = (File::from(Owned::from(input)), File::from(Owned::from(output)));
     let extras =
         Extras { propagates: options.propagate, api_calls: Some((&[], &sources.environment)) };
-    let (_, wrapper_receipt) = wrap::trace(&command, host, wrapper_settings, extras);
+    let (_, wrapper_receipt) =
+        wrap::trace(&command, host, Default::default(), wrapper_settings, extras);
     agent.join().map_err(|_| anyhow!("the demo's agent failed"))??;
     taps.stop();
     let tap_receipt = observer.finish(Exit { code: Some(0), ..Exit::default() }, export_limit);

@@ -12,6 +12,7 @@ use log::warn;
 use toolspan_core::record::Exit;
 use toolspan_core::record::header::Target;
 use toolspan_export::delivery::Receipt;
+use toolspan_proxy::child::InheritedDescriptors;
 use toolspan_proxy::intercept::HostPattern;
 use toolspan_proxy::stdio::{Host, Relay};
 use toolspan_proxy::{child, queue};
@@ -52,7 +53,8 @@ pub fn run(
     };
     let settings = settings(options, folders, sources, Target::Command(words), name)?;
     let (input, output) = child::take_stdio().context("cannot use stdin and stdout")?;
-    let (exit, _) = trace(command, (input, output), settings, extras);
+    let inherited = InheritedDescriptors::take(settings.tee.as_deref());
+    let (exit, _) = trace(command, (input, output), inherited, settings, extras);
     notices::flush();
     child::exit_like(&exit)
 }
@@ -61,6 +63,7 @@ pub fn run(
 pub fn trace(
     command: &[OsString],
     (input, output): (File, File),
+    inherited: InheritedDescriptors,
     mut settings: Settings,
     Extras { propagates, api_calls }: Extras,
 ) -> (Exit, Option<Receipt>) {
@@ -84,6 +87,7 @@ pub fn trace(
         starting.record("otel.status_description", error.to_string());
     }
     drop(starting);
+    drop(inherited);
     child::survive_file_size_limit();
     let redactor = settings.redactor.clone();
     let export_limit = export_limit(&settings);

@@ -11,6 +11,7 @@ mod export;
 mod findings;
 mod http;
 mod install;
+mod launchers;
 mod lifecycle;
 mod manuals;
 mod metrics;

@@ -77,6 +77,7 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
     let name = server_name(&words);
     let settings = settings(args.tracing.clone(), folders, sources, Target::ModelApis, name)?;
     let settings = settings.shared_between_services();
+    let inherited = child::InheritedDescriptors::take(settings.tee.as_deref());
     let state_dir = folders.state_dir.as_deref().map(std::path::absolute).transpose()?;
     let (queue, receiver) = queue::channel();
     let listeners = Listeners::new(queue.clone())?;
@@ -89,6 +90,7 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
         // The wrappers that the host starts look for our pending tool calls in this folder.
         launch.envs(state_dir.map(|folder| ("TOOLSPAN_STATE_DIR", folder)));
     });
+    drop(inherited);
     if started.is_ok() && io::stderr().is_terminal() {
         notices::hold();
     }

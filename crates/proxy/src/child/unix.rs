@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{self, Child, Command};
+use std::process::{self, Child, ChildStdin, Command};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use signal_hook::consts::{
     SIGABRT, SIGALRM, SIGBUS, SIGCHLD, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGQUIT, SIGSEGV, SIGTERM,
@@ -146,6 +146,13 @@ pub fn await_ready(file: &File, readiness: Readiness) -> io::Result<()> {
         Readiness::Write => PollFlags::OUT,
     };
     Ok(poll(&mut [PollFd::new(file, flags)], None).map(drop)?)
+}
+
+/// Whether any process still has the other end of the pipe open.
+pub fn has_reader(pipe: &ChildStdin) -> bool {
+    let mut polled = [PollFd::new(pipe, PollFlags::OUT)];
+    _ = poll(&mut polled, Some(&Timespec::default()));
+    !polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Makes a write beyond `ulimit -f` fail with an error. By default, it would kill the process.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle};
-use std::process::{self, Child, Command};
+use std::process::{self, Child, ChildStdin, Command};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -79,6 +79,11 @@ pub fn share_stderr() -> io::Result<File> {
 pub fn await_ready(_: &File, _: Readiness) -> io::Result<()> {
     std::thread::sleep(Duration::from_millis(1));
     Ok(())
+}
+
+/// Windows has no way to tell without writing to the pipe.
+pub fn has_reader(_: &ChildStdin) -> bool {
+    false
 }
 
 /// Windows has no limit on file size to survive.

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::process::{Child, Stdio};
-use std::sync::Arc;
+use std::process::{Child, ChildStdin, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use toolspan_core::record::Exit;
 
 use super::pump::{Blocking, pump};
 use super::whole_lines::WholeLines;
-use crate::child::Server;
+use crate::child::{Server, has_reader};
 use crate::filter::{Filter, MAX_FILTERED_BYTES};
 use crate::net::proxy_settings;
 use crate::queue::{QueueSender, StreamCopy};
@@ -29,6 +29,10 @@ const DRAIN_LIMIT: Duration = Duration::from_millis(500);
 const DRAIN_BYTES: u64 = 2 << 20;
 const DRAIN_STEP: Duration = Duration::from_millis(10);
 
+/// How long a server whose launcher has exited may go on after the end of its input.
+const FORKED_SERVER_LIMIT: Duration = Duration::from_secs(10);
+const FORKED_SERVER_STEP: Duration = Duration::from_millis(100);
+
 /// The streams that connect toolspan to the host.
 pub struct Host {
     pub input: File,
@@ -39,6 +43,7 @@ pub struct Host {
 
 #[derive(Default)]
 struct Progress {
+    had_input: AtomicBool,
     input_ended: AtomicBool,
     host_left: AtomicBool,
     is_writing: AtomicBool,
@@ -47,6 +52,8 @@ struct Progress {
 
 pub struct Relay {
     server: Server,
+    /// The server's stdin, until the thread that writes to it closes it.
+    input: Weak<ChildStdin>,
     progress: Arc<Progress>,
     /// This disconnects when the output threads have ended.
     outputs: Receiver<()>,
@@ -69,12 +76,14 @@ impl Relay {
         })?;
         let Child { stdin, stdout, stderr, .. } = &mut server.child;
         let (input, output) = stdin.take().zip(stdout.take()).expect("both were piped");
+        let input = Arc::new(input);
+        let weak_input = Arc::downgrade(&input);
         let progress = Arc::<Progress>::default();
         let (running, outputs) = channel();
 
         let (shared, copy) = (progress.clone(), queue.stream(Stream::Stdin));
         spawn("stdin", None, move || {
-            relay_input(Blocking(host.input), input, copy, filter, &shared)
+            relay_input(Blocking(host.input), &*input, copy, filter, &shared)
         })?;
         let (shared, copy) = (progress.clone(), queue.stream(Stream::Stdout));
         spawn("stdout", Some(running.clone()), move || {
@@ -86,12 +95,16 @@ impl Relay {
                 relay_output(source, Blocking(sink), copy, &Progress::default())
             })?;
         }
-        Ok(Self { server, progress, outputs })
+        Ok(Self { server, input: weak_input, progress, outputs })
     }
 
     /// Passes signals on until the server has exited and its output has been relayed.
     pub fn wait(mut self) -> Exit {
         let mut exit = self.server.wait();
+        if exit.code == Some(0) && !exit.requested && self.may_have_forked() {
+            self.wait_for_forked_server();
+            exit.requested = self.server.was_told_to_stop();
+        }
         exit.input_ended = self.progress.input_ended.load(Relaxed);
         exit.requested |= self.progress.host_left.load(Relaxed);
         let written_at_exit = self.progress.bytes_written.load(Relaxed);
@@ -105,6 +118,31 @@ impl Relay {
             }
         }
         exit
+    }
+
+    /// Whether the process that exited may have been only a launcher, which left the server running.
+    fn may_have_forked(&self) -> bool {
+        let Progress { had_input, bytes_written, .. } = &*self.progress;
+        match self.input.upgrade() {
+            Some(input) => has_reader(&input),
+            // A closed pipe cannot be asked, so input that has had no answer is the only sign.
+            None => had_input.load(Relaxed) && bytes_written.load(Relaxed) == 0,
+        }
+    }
+
+    /// Such a server is not our child, so only its pipes show when it ends.
+    fn wait_for_forked_server(&mut self) {
+        let mut since_input_ended = Duration::ZERO;
+        while since_input_ended < FORKED_SERVER_LIMIT
+            && !self.server.was_told_to_stop()
+            && self.outputs.recv_timeout(FORKED_SERVER_STEP) == Err(RecvTimeoutError::Timeout)
+        {
+            match self.input.upgrade() {
+                Some(input) if has_reader(&input) => {}
+                Some(_) => return,
+                None => since_input_ended += FORKED_SERVER_STEP,
+            }
+        }
     }
 }
 
@@ -133,6 +171,7 @@ fn relay_input(
             _ => None,
         };
         copy.copy(piece);
+        progress.had_input.fetch_or(!piece.is_empty(), Relaxed);
         server.write_all(filtered.as_deref().unwrap_or(piece))
     };
     let relayed = if filter.is_some() {
