@@ -1,5 +1,5 @@
 # The slim image has the C compiler that ring and zstd need.
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.95-slim-trixie AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
@@ -9,7 +9,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --profile dist --locked && cp target/dist/toolspan /toolspan
 
 # The same Debian release, for its glibc. It has CA roots, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /toolspan /usr/local/bin/toolspan
 # A number, because Kubernetes cannot check a name against runAsNonRoot.
 USER 65532:65532
