@@ -110,3 +110,17 @@ def test_toolspan_accepts_each_backends_settings(sandbox):
         wrapper = toolspan(sandbox, f"--config={config}", "--no-otlp")
         sandbox.run("wrapper", [*wrapper, "--", "true"])
         assert sandbox.stderr("wrapper") == ""
+
+
+def test_a_signals_own_headers_repeat_the_backends_key():
+    page = (CHECKOUT / "docs/guides/backends.md").read_text()
+    recipes = [tomllib.loads(text) for text in re.findall(r"```toml\n(.+?)```", page, re.DOTALL)]
+    replacements = [
+        (recipe["otlp-header"], dict(pair.split("=") for pair in value.split(",")))
+        for recipe in recipes
+        for name, value in recipe.get("otel", {}).items()
+        if name.endswith("_HEADERS")
+    ]
+    assert replacements
+    for shared, own in replacements:
+        assert shared.items() <= own.items()

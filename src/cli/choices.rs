@@ -3,7 +3,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use toolspan_core::event::FindingKind;
-use toolspan_core::record::header::{Role, SpanNames, TracePer};
+use toolspan_core::record::header::{CacheWriteName, Role, SpanNames, TracePer};
 
 pub fn trace_per() -> impl TypedValueParser<Value = TracePer> {
     one_of([("call".into(), TracePer::Call), ("session".into(), TracePer::Session)])
@@ -12,6 +12,14 @@ pub fn trace_per() -> impl TypedValueParser<Value = TracePer> {
 pub fn span_names() -> impl TypedValueParser<Value = SpanNames> {
     let genai = PossibleValue::new("genai").aliases(["gen-ai", "gen_ai"]);
     one_of([(genai, SpanNames::Genai), ("mcp".into(), SpanNames::Mcp)])
+}
+
+pub fn cache_write_name() -> impl TypedValueParser<Value = CacheWriteName> {
+    one_of([
+        ("both".into(), CacheWriteName::Both),
+        ("cache_write".into(), CacheWriteName::CacheWrite),
+        ("cache_creation".into(), CacheWriteName::CacheCreation),
+    ])
 }
 
 pub fn role() -> impl TypedValueParser<Value = Role> {

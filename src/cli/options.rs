@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::{Arg, Args, Command};
 use regex::Regex;
 use toolspan_core::prices::Price;
-use toolspan_core::record::header::{SpanNames, TracePer};
+use toolspan_core::record::header::{CacheWriteName, SpanNames, TracePer};
 use toolspan_proxy::intercept::HostPattern;
 use toolspan_store::folder::Store;
 
@@ -144,6 +144,16 @@ pub struct Tracing {
     /// A model's price, in dollars per million tokens; may be repeated
     #[arg(long, help_heading = "Spans", value_name = "MODEL=IN,OUT[,READ[,WRITE]]")]
     pub price: Vec<Price>,
+    /// Which gen_ai.usage.* attribute holds the tokens written to a provider's cache
+    #[arg(
+        long,
+        help_heading = "Spans",
+        value_parser = choices::cache_write_name(),
+        default_value = "both",
+        value_name = "NAME",
+        ignore_case = true
+    )]
+    pub cache_write_name: CacheWriteName,
 
     /// Append every message, with its body, to FILE
     #[arg(long, help_heading = "Content", value_name = "FILE", value_parser = parse_path)]
@@ -164,7 +174,7 @@ pub struct Tracing {
     /// Delete recordings older than this, including other servers'
     #[arg(long, help_heading = "Recording", value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
     pub retain_for: Duration,
-    /// Keep the total size of all recordings under this
+    /// Keep the disk use of all recordings under this
     #[arg(long, help_heading = "Recording", value_name = "SIZE", default_value = "512MiB", value_parser = parse_size)]
     pub retain_size: ByteSize,
 }

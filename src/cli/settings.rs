@@ -59,6 +59,7 @@ pub fn settings(
         trace_per: options.trace_per,
         names: options.span_names,
         usage_on_tools: options.usage_on_tools,
+        cache_write_name: options.cache_write_name,
         capture_content,
         ignore_parents: span_variables::ignores_parents(&variables)?,
         sampler: span_variables::sampler(&variables)?,

@@ -138,6 +138,11 @@ fn the_resource_and_limits_come_from_the_variables() {
         json!({"mcp.method.name": "tools…", "gen_ai.tool.name": "weather"})
     );
     assert_eq!([&span.resource["service.name"], &span.resource["team"]], ["named", "a,b"]);
+    assert_eq!(span.resource["telemetry.sdk.language"], "rust");
+    assert!(
+        span.resource["telemetry.sdk.name"].is_string()
+            && span.resource["telemetry.sdk.version"].is_string()
+    );
 }
 
 #[test]

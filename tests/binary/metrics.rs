@@ -202,3 +202,18 @@ fn a_task_counts_once_with_its_final_outcome() {
     wait_until("the task's outcome", || count(json!({"error.type": "tool_error"})) == Some(1));
     assert_eq!(count(json!({"mcp.method.name": "tools/call"})), Some(1));
 }
+
+#[test]
+fn metrics_and_spans_name_the_same_schemas() {
+    let (home, collector) = (Home::new(), Collector::start());
+    let mut proxy = home.wrap(&collector.and(&[]), &ECHO_SERVER);
+    proxy.call_each([1]);
+    proxy.close();
+    let exported: Value = serde_json::from_str(&home.run(&["export", "--out=-"]).stdout).unwrap();
+    let (spans, state) = (&exported["resourceSpans"][0], collector.state());
+    let metrics = &state.metrics[0].resource_metrics[0];
+    let scope = &metrics.scope_metrics[0].schema_url;
+    assert!(metrics.schema_url.contains("/schemas/1.") && scope.contains("genai"));
+    assert_eq!(spans["schemaUrl"], metrics.schema_url);
+    assert_eq!(spans["scopeSpans"][0]["schemaUrl"], *scope);
+}

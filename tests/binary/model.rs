@@ -45,6 +45,9 @@ fn a_streams_events_reach_the_host_as_they_come() {
     let (_, metrics) = bench.sidecar.admin_get("/metrics");
     for (name, value) in [
         ("gen_ai_client_inference_usage_output_tokens_total", " 250000"),
+        ("gen_ai_client_token_usage_sum", " 1000000"),
+        ("gen_ai_client_token_usage_sum", " 250000"),
+        ("gen_ai_client_operation_duration_seconds_count", " 1"),
         ("toolspan_model_cost_total", " 1.5"),
     ] {
         assert!(

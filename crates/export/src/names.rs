@@ -4,6 +4,11 @@ pub const SCOPE: &str = "toolspan";
 /// The scope of the spans that describe toolspan's own work rather than the traffic.
 pub const OWN_SCOPE: &str = "toolspan.self";
 
+/// The version of the conventions that the resource's attributes follow.
+pub const RESOURCE_SCHEMA_URL: &str = "https://opentelemetry.io/schemas/1.45.0";
+/// The version of the GenAI and MCP conventions that spans and metrics follow.
+pub const SCOPE_SCHEMA_URL: &str = "https://opentelemetry.io/schemas/semconv-genai-dev/0.1.0-dev";
+
 pub const SERVICE_NAME: &str = "service.name";
 pub const SERVICE_INSTANCE_ID: &str = "service.instance.id";
 pub const DISTRO_NAME: &str = "telemetry.distro.name";
@@ -71,6 +76,7 @@ pub const CACHE_READ_TOKENS: &str = "gen_ai.usage.cache_read.input_tokens";
 pub const CACHE_WRITE_TOKENS: &str = "gen_ai.usage.cache_write.input_tokens";
 pub const CACHE_WRITE_TOKENS_OLD: &str = "gen_ai.usage.cache_creation.input_tokens";
 pub const REASONING_TOKENS: &str = "gen_ai.usage.reasoning.output_tokens";
+pub const TOKEN_TYPE: &str = "gen_ai.token.type";
 pub const MODALITY: &str = "gen_ai.token.modality";
 pub const INSTRUCTIONS: &str = "gen_ai.system_instructions";
 pub const TOOL_DEFINITIONS: &str = "gen_ai.tool.definitions";
@@ -188,6 +194,12 @@ pub mod metric {
         ("toolspan.tool.time", "The time of tool calls, divided between the server and its APIs");
 
     pub const INFERENCE: Spec = ("gen_ai.client.inference.duration", "How long a model call took");
+    /// `INFERENCE` had this name in earlier conventions. Most ready-made dashboards still query it.
+    pub const INFERENCE_OLD: Spec =
+        ("gen_ai.client.operation.duration", "How long a model call took");
+    /// Earlier conventions had this in place of `INPUT_PER_CALL` and `OUTPUT_PER_CALL`.
+    pub const TOKENS_PER_CALL_OLD: Spec =
+        ("gen_ai.client.token.usage", "A model call's input or output tokens");
     pub const FIRST_CHUNK: Spec =
         ("gen_ai.client.inference.time_to_first_chunk", "The wait for a stream's first output");
     pub const PER_CHUNK: Spec =

@@ -8,6 +8,7 @@ use crate::record::model::ModelRequest;
 use crate::text::clip;
 use crate::wire::json::{Json, Object};
 use crate::wire::model::{Part, Prompt};
+use crate::wire::shorten::shorten;
 
 /// The most of one body that is shown to a person.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
@@ -43,7 +44,7 @@ pub fn tool_arguments(body: &Body) -> Option<String> {
 }
 
 pub fn whole(body: &Body) -> Option<String> {
-    json_text(body).map(clipped)
+    json_text(body).map(shortened)
 }
 
 /// Gives what the request adds to the conversation, and the text of each tool result in it.
@@ -54,16 +55,15 @@ pub fn prompt(request: &ModelRequest, body: &Body) -> (PromptContent, Vec<String
     let mut messages: Vec<_> =
         prompt.history.iter().map(|item| request.api.message(*item)).collect();
     messages.retain(|message| !message.defines_tools());
-    let tools: Vec<_> = prompt.all_tools().into_iter().map(Json::text).collect();
     let parts = messages
         .iter()
         .filter(|message| !message.is_from_model())
         .flat_map(|message| &message.parts);
-    let mut results: Vec<_> = parts.filter_map(Part::response).map(clipped).collect();
+    let mut results: Vec<_> = parts.filter_map(Part::response).map(shortened).collect();
     results.drain(..results.len().saturating_sub(request.results().len()));
     let content = PromptContent {
         instructions: listed(&prompt.instructions()),
-        tools: (!tools.is_empty()).then(|| clipped(&format!("[{}]", tools.join(",")))),
+        tools: listed(&prompt.tool_definitions()),
         messages: listed(&messages),
     };
     (content, results)
@@ -85,13 +85,13 @@ fn listed(items: &[impl serde::Serialize]) -> Option<String> {
     if items.is_empty() {
         return None;
     }
-    Some(clipped(&serde_json::to_string(items).ok()?))
+    Some(shortened(&serde_json::to_string(items).ok()?))
 }
 
 fn attribute(json: Json) -> String {
-    clipped(json.text())
+    shortened(json.text())
 }
 
-fn clipped(text: &str) -> String {
-    clip(text, MAX_ATTRIBUTE_BYTES).into_owned()
+fn shortened(text: &str) -> String {
+    shorten(text, MAX_ATTRIBUTE_BYTES).into_owned()
 }

@@ -1,10 +1,11 @@
 //! Extracts the facts of requests and notifications.
 
-use super::{FactExtractor, content};
+use super::{FactExtractor, MAX_NAME_BYTES, content};
 use crate::ids::Digest;
 use crate::record::message::{Message, Progress, Round, Sampling, Task};
 use crate::wire::json::{Json, Object};
 use crate::wire::jsonrpc::{MessageKind, RequestId};
+use crate::wire::model::MAX_STOP_SEQUENCES;
 use crate::wire::traceparent::TraceContext;
 
 /// The keys in `_meta` under which hosts send the id of the model's tool call.
@@ -89,10 +90,15 @@ impl FactExtractor<'_> {
 
     fn sampling_request(&self, params: &Object) -> Sampling {
         let hints = params.object("modelPreferences").array("hints");
+        let stop_sequences = params.get("stopSequences").and_then(Json::array).map(|sequences| {
+            let texts = sequences.into_iter().filter_map(Json::string).take(MAX_STOP_SEQUENCES);
+            texts.map(|text| self.mask_and_clip(&text, MAX_NAME_BYTES)).collect()
+        });
         Sampling {
-            model: hints.first().and_then(|hint| self.name(&hint.object()?, "name")),
+            model: hints.iter().find_map(|hint| self.name(&hint.object()?, "name")),
             max_tokens: params.number("maxTokens"),
             temperature: finite(params, "temperature"),
+            stop_sequences,
             stop_reason: None,
         }
     }

@@ -74,6 +74,7 @@ pub struct SpanOptions {
     pub names: SpanNames,
     pub role: Role,
     pub usage_on_tools: bool,
+    pub cache_write_name: CacheWriteName,
     pub capture_content: bool,
     /// Whether to ignore the trace contexts that the traffic holds.
     pub ignore_parents: bool,
@@ -118,6 +119,17 @@ pub enum SpanNames {
     #[default]
     #[serde(other)]
     Genai,
+}
+
+/// Which attribute holds the tokens that were written to a provider's cache. The conventions renamed it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheWriteName {
+    CacheWrite,
+    CacheCreation,
+    #[default]
+    #[serde(other)]
+    Both,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -279,6 +279,7 @@ pub struct Sampling {
     pub model: Option<String>,
     pub max_tokens: Option<u64>,
     pub temperature: Option<f64>,
+    pub stop_sequences: Option<Vec<String>>,
     pub stop_reason: Option<String>,
 }
 

@@ -21,6 +21,7 @@ pub mod mcp_head;
 pub mod model;
 pub mod oauth;
 pub mod salvage;
+pub mod shorten;
 pub mod skim;
 pub mod splice;
 pub mod sse;

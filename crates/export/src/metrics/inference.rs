@@ -16,6 +16,8 @@ const RUN_SECOND_BUCKETS: [f64; 14] =
 
 pub struct InferenceMetrics {
     duration: Histogram<f64>,
+    old_duration: Histogram<f64>,
+    old_per_call: Histogram<f64>,
     first_chunk: Histogram<f64>,
     per_chunk: Histogram<f64>,
     /// These hold a call's input tokens and output tokens, in that order.
@@ -54,6 +56,8 @@ impl InferenceMetrics {
         };
         Self {
             duration: seconds(metric::INFERENCE),
+            old_duration: seconds(metric::INFERENCE_OLD),
+            old_per_call: histogram(metric::TOKENS_PER_CALL_OLD, "{token}", powers(4.0, 14)),
             first_chunk: seconds(metric::FIRST_CHUNK),
             per_chunk: seconds(metric::PER_CHUNK),
             per_call: [metric::INPUT_PER_CALL, metric::OUTPUT_PER_CALL]
@@ -79,12 +83,19 @@ impl InferenceMetrics {
         let mut model = labels.bounded(attributes);
         if let Some(seconds) = call.ending.seconds_since(call.request().began) {
             self.duration.record(seconds, &model);
+            self.old_duration.record(seconds, &model);
         }
         for (histogram, tokens) in self.per_call.iter().zip([usage.input, usage.output]) {
             histogram.record(tokens.unwrap_or(0) as f64, &model);
         }
 
         model.retain(|label| label.key.as_str() != names::ERROR_TYPE);
+        for (kind, tokens) in [("input", usage.input), ("output", usage.output)] {
+            if let Some(tokens) = tokens {
+                let labels = [&model[..], &[KeyValue::new(names::TOKEN_TYPE, kind)]].concat();
+                self.old_per_call.record(tokens as f64, &labels);
+            }
+        }
         if let Some(wait) = agent::seconds_to_first_chunk(call) {
             self.first_chunk.record(wait, &model);
         }

@@ -7,7 +7,6 @@ use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::{InstrumentationScope, Key};
 use opentelemetry_prometheus::ResourceSelector;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
-use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::data::ResourceMetrics;
 use opentelemetry_sdk::metrics::reader::MetricReader;
@@ -54,11 +53,11 @@ pub fn start(
     if push.is_none() && scrape.is_none() {
         return None;
     }
-    let mut builder = SdkMeterProvider::builder()
-        .with_resource(Resource::builder_empty().with_attributes(resource_of(header)).build())
-        .with_view(|_: &Instrument| {
+    let mut builder = SdkMeterProvider::builder().with_resource(resource_of(header)).with_view(
+        |_: &Instrument| {
             Stream::builder().with_cardinality_limit(MAX_SERIES_PER_METRIC).build().ok()
-        });
+        },
+    );
     let reader = push
         .map(|temporality| Arc::new(ManualReader::builder().with_temporality(temporality).build()));
     if let Some(reader) = reader.clone() {
@@ -74,7 +73,10 @@ pub fn start(
     }
     let provider = builder.build();
     let meter = provider.meter_with_scope(
-        InstrumentationScope::builder(names::SCOPE).with_version(header.version.clone()).build(),
+        InstrumentationScope::builder(names::SCOPE)
+            .with_version(header.version.clone())
+            .with_schema_url(names::SCOPE_SCHEMA_URL)
+            .build(),
     );
     Some(Meters {
         meter,

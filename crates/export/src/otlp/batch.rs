@@ -13,6 +13,7 @@ use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_proto::transform::common::tonic::Attributes;
+use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use prost::Message;
 use serde::{Serialize, Serializer};
 use toolspan_core::analysis::Replayed;
@@ -65,14 +66,11 @@ impl SpanBatch {
             // Each recording has a resource of its own.
             if !last_header.as_ref().is_some_and(|last| Arc::ptr_eq(last, &span.header)) {
                 last_header = Some(span.header.clone());
-                let resource = Resource {
-                    attributes: Attributes::from(resource_of(&span.header)).0,
-                    ..Resource::default()
-                };
-                batch
-                    .request
-                    .resource_spans
-                    .push(ResourceSpans { resource, scope_spans: Vec::new() });
+                batch.request.resource_spans.push(ResourceSpans {
+                    resource: encoded_resource_of(&span.header),
+                    scope_spans: Vec::new(),
+                    schema_url: names::RESOURCE_SCHEMA_URL.into(),
+                });
             }
             batch.spans += 1;
             batch.through = span.offset;
@@ -86,10 +84,24 @@ impl SpanBatch {
     }
 }
 
-pub fn resource_of(header: &Header) -> impl Iterator<Item = KeyValue> {
+/// The header's attributes come last, so that the user's own win.
+pub fn resource_of(header: &Header) -> opentelemetry_sdk::Resource {
     let others =
         header.resource.iter().map(|(name, value)| KeyValue::new(name.clone(), value.clone()));
-    [KeyValue::new(names::SERVICE_NAME, header.server.clone())].into_iter().chain(others)
+    opentelemetry_sdk::Resource::builder_empty()
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_service_name(header.server.clone())
+        .with_schema_url(others, names::RESOURCE_SCHEMA_URL)
+        .build()
+}
+
+/// Sorted, so that a recording always gives the same bytes.
+pub(super) fn encoded_resource_of(header: &Header) -> Resource {
+    let resource = resource_of(header);
+    let pairs = resource.iter().map(|(name, value)| KeyValue::new(name.clone(), value.clone()));
+    let mut attributes = Attributes::from(pairs).0;
+    attributes.sort_by(|first, second| first.key.cmp(&second.key));
+    Resource { attributes, ..Resource::default() }
 }
 
 /// This has the same encoding as an `ExportTraceServiceRequest`.
@@ -105,6 +117,8 @@ struct ResourceSpans {
     resource: Resource,
     #[prost(message, repeated, tag = 2)]
     scope_spans: Vec<ScopeSpans>,
+    #[prost(string, tag = 3)]
+    schema_url: String,
 }
 
 #[derive(Clone, Message)]
@@ -113,6 +127,8 @@ struct ScopeSpans {
     scope: InstrumentationScope,
     #[prost(bytes = "bytes", repeated, tag = 2)]
     spans: Vec<Bytes>,
+    #[prost(string, tag = 3)]
+    schema_url: String,
 }
 
 impl ResourceSpans {
@@ -127,7 +143,11 @@ impl ResourceSpans {
             version: span.header.version.clone(),
             ..Default::default()
         };
-        self.scope_spans.push(ScopeSpans { scope, spans: vec![span.bytes] });
+        self.scope_spans.push(ScopeSpans {
+            scope,
+            spans: vec![span.bytes],
+            schema_url: names::SCOPE_SCHEMA_URL.into(),
+        });
     }
 }
 

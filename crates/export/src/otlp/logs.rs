@@ -3,27 +3,30 @@
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, any_value};
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, ResourceLogs, ScopeLogs, SeverityNumber};
-use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::transform::common::tonic::Attributes as EncodedAttributes;
 use toolspan_core::event::log::{ExportedLog, Log};
 use toolspan_core::record::header::Header;
 
-use super::batch::resource_of;
+use super::batch::encoded_resource_of;
 use crate::names;
 use crate::spans::Attributes;
 
 pub fn request(header: &Header, log_records: Vec<LogRecord>) -> ExportLogsServiceRequest {
-    let resource = Resource {
-        attributes: EncodedAttributes::from(resource_of(header)).0,
-        ..Resource::default()
-    };
     let scope = InstrumentationScope {
         name: names::SCOPE.into(),
         version: header.version.clone(),
         ..InstrumentationScope::default()
     };
-    let scope_logs = vec![ScopeLogs { scope: Some(scope), log_records, ..ScopeLogs::default() }];
-    let logs = ResourceLogs { resource: Some(resource), scope_logs, ..ResourceLogs::default() };
+    let scope_logs = vec![ScopeLogs {
+        scope: Some(scope),
+        log_records,
+        schema_url: names::SCOPE_SCHEMA_URL.into(),
+    }];
+    let logs = ResourceLogs {
+        resource: Some(encoded_resource_of(header)),
+        scope_logs,
+        schema_url: names::RESOURCE_SCHEMA_URL.into(),
+    };
     ExportLogsServiceRequest { resource_logs: vec![logs] }
 }
 

@@ -8,7 +8,7 @@ use opentelemetry_sdk::trace::SpanData;
 use toolspan_core::event::agent::{AgentRun, Carried, ModelCall, ToolCall};
 use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Ending, Outcome};
-use toolspan_core::record::header::Header;
+use toolspan_core::record::header::{CacheWriteName, Header};
 use toolspan_core::record::message::ErrorClass;
 use toolspan_core::record::model::ModelRequest;
 use toolspan_core::time::{known_seconds, system_time};
@@ -60,7 +60,7 @@ pub fn run_span(header: &Header, run: &AgentRun) -> SpanData {
     span
 }
 
-pub fn model_span(call: &ModelCall) -> SpanData {
+pub fn model_span(header: &Header, call: &ModelCall) -> SpanData {
     let ModelCall { opening, response, ending, .. } = call;
     let request = call.request();
     let mut attributes = identify_model_call(call);
@@ -80,7 +80,7 @@ pub fn model_span(call: &ModelCall) -> SpanData {
         attributes.list(names::FINISH_REASONS, [&"error".to_owned()]);
     }
     attributes.real(names::TIME_TO_FIRST_CHUNK, seconds_to_first_chunk(call));
-    describe_usage(&mut attributes, response.usage);
+    describe_usage(&mut attributes, response.usage, header.spans.cache_write_name);
     attributes.real(names::COST, response.cost.map(|cost| cost.total));
     attributes.count(names::HTTP_STATUS, response.status.map(u64::from));
     attributes.count(names::RESPONSE_BYTES, response.status.map(|_| response.bytes));
@@ -218,17 +218,21 @@ fn describe_request(attributes: &mut Attributes, request: &ModelRequest) {
     attributes.count(names::REQUEST_BYTES, Some(request.bytes));
 }
 
-fn describe_usage(attributes: &mut Attributes, usage: BilledUsage) {
+fn describe_usage(
+    attributes: &mut Attributes,
+    usage: BilledUsage,
+    cache_write_name: CacheWriteName,
+) {
     attributes.count(names::INPUT_TOKENS, usage.input);
     attributes.count(names::OUTPUT_TOKENS, usage.output);
-    for (name, part) in [
-        (names::CACHE_READ_TOKENS, usage.cache_read),
-        (names::CACHE_WRITE_TOKENS, usage.cache_write),
-        (names::CACHE_WRITE_TOKENS_OLD, usage.cache_write),
-        (names::REASONING_TOKENS, usage.reasoning),
-    ] {
-        attributes.count(name, part);
+    attributes.count(names::CACHE_READ_TOKENS, usage.cache_read);
+    if cache_write_name != CacheWriteName::CacheCreation {
+        attributes.count(names::CACHE_WRITE_TOKENS, usage.cache_write);
     }
+    if cache_write_name != CacheWriteName::CacheWrite {
+        attributes.count(names::CACHE_WRITE_TOKENS_OLD, usage.cache_write);
+    }
+    attributes.count(names::REASONING_TOKENS, usage.reasoning);
     attributes.text(names::USAGE_SOURCE, usage.input.or(usage.output).map(|_| "reported"));
 }
 

@@ -19,8 +19,8 @@ use toolspan_core::event::{Event, Finding, ServerFailure, SessionSummary};
 use toolspan_core::ids;
 use toolspan_core::record::OwnSpan;
 use toolspan_core::record::header::{Header, SpanLimits, Target};
-use toolspan_core::text::clip;
 use toolspan_core::time::system_time;
+use toolspan_core::wire::shorten::shorten;
 use toolspan_core::wire::traceparent::TraceContext;
 
 pub(crate) use self::attributes::Attributes;
@@ -54,7 +54,7 @@ pub fn unsampled_span_of(header: &Header, event: &Event) -> Option<SpanData> {
         Event::SessionEnded(session) => session_span(header, session)?,
         Event::ServerFailed(failure) => failure_span(header, failure),
         Event::Agent(run) => agent::run_span(header, run),
-        Event::Model(call) => agent::model_span(call),
+        Event::Model(call) => agent::model_span(header, call),
         Event::Tool(call) => agent::tool_span(header, call),
         Event::OAuth(step) => oauth::span(step),
         Event::Api(call) => api::span(call),
@@ -153,16 +153,16 @@ fn apply_limits(span: &mut SpanData, limits: SpanLimits) {
     span.events.dropped_count =
         span.events.dropped_count.saturating_add(cap(&mut span.events.events, limits.events));
     span.links.dropped_count += cap(&mut span.links.links, limits.links);
-    let shorten = |text: &mut StringValue| {
-        if let Cow::Owned(clipped) = clip(text.as_str(), limits.attribute_bytes) {
-            *text = clipped.into();
+    let fit = |text: &mut StringValue| {
+        if let Cow::Owned(shortened) = shorten(text.as_str(), limits.attribute_bytes) {
+            *text = shortened.into();
         }
     };
     let of_events = span.events.events.iter_mut().flat_map(|event| &mut event.attributes);
     for attribute in span.attributes.iter_mut().chain(of_events) {
         match &mut attribute.value {
-            Value::String(text) => shorten(text),
-            Value::Array(Array::String(texts)) => texts.iter_mut().for_each(shorten),
+            Value::String(text) => fit(text),
+            Value::Array(Array::String(texts)) => texts.iter_mut().for_each(fit),
             _ => {}
         }
     }

@@ -200,6 +200,9 @@ fn describe_sampling(attributes: &mut Attributes, operation: &Operation) {
         attributes.text(names::REQUEST_MODEL, request.model.as_deref());
         attributes.count(names::MAX_TOKENS, request.max_tokens);
         attributes.real(names::TEMPERATURE, request.temperature);
+        if let Some(sequences) = &request.stop_sequences {
+            attributes.list(names::STOP_SEQUENCES, sequences);
+        }
     }
     if let Some(response) = operation.response().and_then(|response| response.sampling.as_ref()) {
         attributes.text(names::RESPONSE_MODEL, response.model.as_deref());

@@ -157,7 +157,7 @@ fn a_converse_tool_loop_is_read_streamed_and_whole() {
             "gen_ai.request.max_tokens": 9,
             "gen_ai.usage.input_tokens": 100,
             "gen_ai.usage.cache_read.input_tokens": 50,
-            "gen_ai.tool.definitions": [{"toolSpec": {"name": "weather"}}],
+            "gen_ai.tool.definitions": r#"[{"type":"function","name":"weather"}]"#,
         }),
     );
     observed.assert_has(1, json!({"gen_ai.tool.call.arguments": {"x": 1}, "gen_ai.tool.call.result": {"c": 3}, "toolspan.tokens.context": 30}));

@@ -4,6 +4,7 @@ mod agent_runs;
 mod api_calls;
 mod attribution;
 mod clouds;
+mod conventions;
 mod correlation;
 mod findings;
 mod hosts;

@@ -72,7 +72,7 @@ fn a_tool_loop_is_one_run_and_its_warm_up_is_no_call() {
     assert_eq!(serde_json::from_str::<Value>(&shown).unwrap(), messages);
     observed.assert_has(
         0,
-        json!({"gen_ai.tool.definitions": [{"name": "exec"}], "gen_ai.request.stream": true}),
+        json!({"gen_ai.tool.definitions": r#"[{"type":"function","name":"exec"}]"#, "gen_ai.request.stream": true}),
     );
     observed.assert_has(
         1,

@@ -142,7 +142,9 @@ fn captured_content_is_masked_and_bounded() {
         json!({"gen_ai.tool.call.arguments": r#"{"token":"[masked]","user":"ada"}"#}),
     );
     let result = attribute(&seen.spans[0], "gen_ai.tool.call.result").unwrap();
-    assert!(result.ends_with("é…") && (65_530..=65_536).contains(&result.len()));
+    assert!((65_400..=65_536).contains(&result.len()));
+    let result: Value = serde_json::from_str(&result).unwrap();
+    assert!(result["content"][0]["text"].as_str().unwrap().ends_with("é…"));
 }
 
 #[test]

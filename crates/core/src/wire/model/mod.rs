@@ -17,13 +17,15 @@ mod prompt;
 mod reply;
 mod responses;
 mod route;
+mod tools;
 mod usage;
 
 pub use self::api::{Api, Platform};
 pub use self::bedrock::BedrockHead;
 pub use self::head::ModelHead;
 pub use self::message::{Part, RequestedTool};
-pub use self::prompt::{Parameters, Prompt};
+pub use self::prompt::{MAX_STOP_SEQUENCES, Parameters, Prompt};
 pub use self::reply::Reply;
 pub use self::route::Route;
+pub use self::tools::ToolDefinition;
 pub use self::usage::{BilledUsage, Charges};

@@ -8,9 +8,10 @@ use super::api::Api;
 use super::converse::is_cache_point;
 use super::message::{Part, owned_string};
 use super::responses::ADDITIONAL_TOOLS;
+use super::tools::ToolDefinition;
 use crate::wire::json::{Json, Object};
 
-const MAX_STOP_SEQUENCES: usize = 16;
+pub const MAX_STOP_SEQUENCES: usize = 16;
 const SYSTEM_KEYS: [&str; 4] =
     ["system", "instructions", "systemInstruction", "system_instruction"];
 
@@ -71,6 +72,12 @@ impl<'a> Prompt<'a> {
     pub fn all_tools(&self) -> Vec<Json<'a>> {
         let items = self.history.iter().filter_map(|item| self.as_tool_item(*item));
         self.tools().into_iter().chain(items.flat_map(|item| item.array("tools"))).collect()
+    }
+
+    /// All the tools, in the form that every API shares.
+    pub fn tool_definitions(&self) -> Vec<ToolDefinition> {
+        let entries = self.all_tools().into_iter().filter_map(Json::object);
+        entries.flat_map(|entry| ToolDefinition::all_in(self.api, &entry)).collect()
     }
 
     /// How many of these items of the history are messages, and not tool definitions.
