@@ -46,8 +46,8 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
         Target::Command(vec!["toolspan".into(), DEMO_SERVER.into()]),
         "toolspan-demo",
     )?;
-    let agent_name = tap_settings.header.server.clone();
-    let server_name = wrapper_settings.header.server.clone();
+    let agent_header = tap_settings.header.clone();
+    let server_header = wrapper_settings.header.clone();
     let collector = tap_settings
         .collectors
         .as_ref()
@@ -80,10 +80,10 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
 
     let mut tally = Tally::default();
     for event in wrapper_events.try_iter() {
-        tally.add(&server_name, &event);
+        tally.add(&server_header, &event);
     }
     for event in tap_events.try_iter() {
-        tally.add(&agent_name, &event);
+        tally.add(&agent_header, &event);
     }
     print(format_args!("\n{}\n", tally.report(None)))?;
     let receipt =
@@ -92,7 +92,7 @@ pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<Exi
             missing: first.missing + second.missing,
             last_failure: first.last_failure.or(second.last_failure),
         });
-    print(export_note(collector.zip(receipt), &agent_name, is_recorded))?;
+    print(export_note(collector.zip(receipt), &agent_header.server, is_recorded))?;
     print(
         "To trace your own servers, run `toolspan install`, and then `toolspan report`, `tail` or `ui`.",
     )?;

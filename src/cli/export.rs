@@ -46,13 +46,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_parser = parse_path)]
     out: Option<PathBuf>,
     #[command(flatten)]
+    period: inputs::Period,
+    #[command(flatten)]
     destination: Destination,
 }
 
 pub fn run(args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let variables = Variables::new(sources)?;
     let (sampler, input) =
-        (span_variables::sampler(&variables)?, inputs::settings(&args.files, folders));
+        (span_variables::sampler(&variables)?, args.period.settings(&args.files, folders)?);
     let (progress, since) = (input.progress.clone(), input.since);
     let spans = || {
         let is_sampled = move |replayed: &Replayed| {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -12,6 +13,7 @@ use toolspan_core::analysis::DisplayOptions;
 use toolspan_store::feed::{CallerFilter, Feed, Settings};
 
 use super::options::Folders;
+use crate::report::sessions::Sessions;
 
 /// When no file is named, this much of the state folder's history is read.
 const RECENT: Duration = Duration::from_secs(24 * 3600);
@@ -24,9 +26,8 @@ pub struct Selection {
     /// Recordings, folders of recordings, or tee logs [default: the state folder's last 24 hours]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Show only calls that ended since WHEN: an age such as 10m or 3d, or a date and time
-    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
-    pub since: Option<Timestamp>,
+    #[command(flatten)]
+    pub period: Period,
     /// Show only this server or agent
     #[arg(long = "server", value_name = "NAME")]
     server_name: Option<String>,
@@ -41,12 +42,52 @@ pub struct Selection {
     client: Option<String>,
 }
 
+/// Which stretch of the recordings to read.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Period {
+    /// Only calls that ended since WHEN: an age such as 10m or 3d, or a date and time
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
+    pub since: Option<Timestamp>,
+    /// Only calls that had ended by WHEN
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
+    until: Option<Timestamp>,
+    /// Only this agent session and its servers' calls: the start of its id, or `last`
+    #[arg(long, value_name = "ID|last")]
+    pub session: Option<String>,
+}
+
+impl Period {
+    pub fn settings(&self, paths: &[PathBuf], folders: &Folders) -> Result<Settings> {
+        let all = settings(paths, folders);
+        if let Some((since, until)) = self.since.zip(self.until) {
+            ensure!(since <= until, "--until is before --since, so no call can match");
+        }
+        let day_before = |until: Timestamp| until.checked_sub(RECENT).unwrap_or(Timestamp::MIN);
+        let default_since = all.since.map(|recent| self.until.map_or(recent, day_before));
+        let settings = Settings { since: self.since.or(default_since), until: self.until, ..all };
+        let Some(wanted) = &self.session else { return Ok(settings) };
+        // A session may be older than the last day, or may have been resumed from an older one.
+        let settings = Settings { since: self.since, ..settings };
+        let mut sessions = Sessions::default();
+        for replayed in
+            Feed::open(Settings { progress: ProgressBar::hidden(), ..settings.clone() })?
+        {
+            sessions.add(&replayed.header, &replayed.event);
+        }
+        let unknown = || {
+            format!("--session {wanted}: found no such agent session; `toolspan report` lists them")
+        };
+        Ok(Settings { session: Some(sessions.filter(wanted)?.with_context(unknown)?), ..settings })
+    }
+}
+
 impl Selection {
-    pub fn settings(&self, folders: &Folders) -> Settings {
-        let all = settings(&self.files, folders);
-        let (since, server) = (self.since.or(all.since), self.server_name.clone());
+    pub fn settings(&self, folders: &Folders) -> Result<Settings> {
+        let all = self.period.settings(&self.files, folders)?;
+        let server = self.server_name.clone();
         let caller = CallerFilter { user: self.user.clone(), client: self.client.clone() };
-        Settings { since, server, caller, display: Some(DisplayOptions::default()), ..all }
+        Ok(Settings { server, caller, display: Some(DisplayOptions::default()), ..all })
     }
 }
 
@@ -59,6 +100,8 @@ pub fn settings(paths: &[PathBuf], folders: &Folders) -> Settings {
         paths: paths.into(),
         store: folders.store(),
         since: paths.is_empty().then(|| ago(RECENT)),
+        until: None,
+        session: None,
         server: None,
         caller: CallerFilter::default(),
         display: None,
@@ -85,7 +128,7 @@ fn ago(age: Duration) -> Timestamp {
     Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN)
 }
 
-fn parse_since(text: &str) -> Result<Timestamp, &'static str> {
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let age = humantime::parse_duration(text).ok().map(ago);
     age.or_else(|| text.parse().ok())

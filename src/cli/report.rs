@@ -33,10 +33,10 @@ pub struct Args {
 
 pub fn run(mut args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let display = Some(DisplayOptions { large_result: args.max_result_tokens });
-    let mut feed = Feed::open(feed::Settings { display, ..args.selection.settings(folders) })?;
+    let mut feed = Feed::open(feed::Settings { display, ..args.selection.settings(folders)? })?;
     let mut tally = Tally::new(&feed.settings);
     while let Some(replayed) = feed.next_of_any_server() {
-        tally.add(&replayed.header.server, &replayed.event);
+        tally.add(&replayed.header, &replayed.event);
     }
     feed.settings.progress.finish_and_clear();
     if feed.found_only_unusable_files() {

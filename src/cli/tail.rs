@@ -28,9 +28,14 @@ pub struct Args {
 }
 
 pub fn run(Args { selection, lines, verbose }: Args, folders: &Folders) -> Result<ExitCode> {
-    let mut feed = Feed::open(Settings { follows: true, ..selection.settings(folders) })?;
-    let count =
-        lines.unwrap_or(if selection.since.is_some() { MAX_EARLIER_LINES } else { EARLIER_LINES });
+    let mut feed = Feed::open(Settings { follows: true, ..selection.settings(folders)? })?;
+    let count = lines.unwrap_or(
+        if selection.period.since.is_some() || selection.period.session.is_some() {
+            MAX_EARLIER_LINES
+        } else {
+            EARLIER_LINES
+        },
+    );
     let mut tail = Tail::new(&feed, selection.tool, verbose);
     let followed = tail.catch_up(&mut feed, count as usize).and_then(|shown| {
         if shown == 0 && count > 0 {

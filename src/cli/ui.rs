@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(Args { selection, port }: Args, folders: &Folders) -> Result<ExitCode> {
-    let settings = Settings { follows: true, ..selection.settings(folders) };
+    let settings = Settings { follows: true, ..selection.settings(folders)? };
     // The page shows the progress.
     settings.progress.set_draw_target(ProgressDrawTarget::hidden());
     let feed = Feed::open(settings)?;

@@ -37,7 +37,8 @@ fn request(api: Api, body: &str) -> ModelRequest {
     assert_is_json(&(&messages, prompt.instructions()));
     let added = with_extractor(|extractor| extractor.added(&request, &prompt.history));
     let none = Digest::ZERO;
-    request.history = Some(History { whole: none, extends: none, setup: none, omitted: 0, added });
+    request.history =
+        Some(History { layout: None, whole: none, extends: none, setup: none, omitted: 0, added });
     request
 }
 

@@ -25,7 +25,7 @@ pub fn recording(input: &[u8]) {
     let display = input.len().is_multiple_of(2).then(DisplayOptions::default);
     let mut tally = Tally::default();
     for replayed in replay(records, display) {
-        tally.add(&replayed.header.server, &replayed.event);
+        tally.add(&replayed.header, &replayed.event);
         if let Some(encoded) = delivery::encode(replayed) {
             let span = Span::decode(encoded.bytes).expect("a span is protobuf");
             assert!(span.start_time_unix_nano <= span.end_time_unix_nano, "{span:?}");

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use toolspan_core::event::agent::{Carried, Growth, ModelCall, Totals};
+use toolspan_core::event::agent::{Carried, Growth, Origin, Totals};
 use toolspan_core::event::{Event, Outcome};
 use toolspan_core::ids::SpanId;
 use toolspan_core::time::known_seconds;
 
 use super::maps::tool_entry;
+use super::turns::TurnRow;
 
 /// The most runs and model calls that are kept, counted together. Beyond it, the oldest runs are
 /// dropped.
@@ -24,10 +25,16 @@ pub struct Agents {
     context_costs: BTreeMap<String, ContextCost>,
 }
 
+/// The runs that each tool call started, each with the tool's name.
+type SubAgents<'a> = BTreeMap<SpanId, Vec<(&'a String, &'a Totals)>>;
+
 struct RunTally {
     agent: String,
     started: Timestamp,
     ended: Option<(Timestamp, Outcome)>,
+    origin: Origin,
+    /// The spans of its tool calls.
+    tool_calls: Vec<SpanId>,
     totals: Totals,
     turns: Vec<TurnRow>,
     tools: BTreeMap<String, AgentToolRow>,
@@ -40,12 +47,17 @@ pub struct ContextCost {
     pub context_method: Option<&'static str>,
     pub carried_tokens: Option<u64>,
     pub carried_cost_usd: Option<f64>,
+    /// Whether some of the carried tokens could not be measured from billed usage.
+    pub carried_is_estimated: bool,
 }
 
 #[derive(Serialize)]
 pub struct AgentRunRow {
     pub agent: String,
     pub span_id: SpanId,
+    pub session: Option<String>,
+    /// For a sub-agent, the span of the tool call that started it.
+    pub started_by: Option<SpanId>,
     pub started: Timestamp,
     /// This and `outcome` are absent until the run ends.
     pub seconds: Option<f64>,
@@ -59,26 +71,14 @@ pub struct AgentRunRow {
     pub tools: Vec<AgentToolRow>,
 }
 
-#[derive(Clone, Serialize)]
-pub struct TurnRow {
-    pub turn: u64,
-    pub span_id: SpanId,
-    pub model: Option<String>,
-    pub outcome: Outcome,
-    pub input_tokens: Option<u64>,
-    pub cache_read_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub cost_usd: Option<f64>,
-    pub after_tools: Vec<String>,
-    /// How many of the input tokens came from each tool's results.
-    pub carried_tokens: BTreeMap<String, u64>,
-}
-
 #[derive(Clone, Default, Serialize)]
 pub struct AgentToolRow {
     pub tool: String,
     pub calls: u64,
     pub errors: u64,
+    /// The input and output of the sub-agents that it started, and their cost.
+    pub sub_agent_tokens: Option<u64>,
+    pub sub_agent_cost_usd: Option<f64>,
     #[serde(flatten)]
     pub context_cost: ContextCost,
 }
@@ -92,6 +92,7 @@ impl Agents {
             }
             Event::Model(call) if let Some(span) = call.opening.position.parent => {
                 let run = self.run(agent, span, call.request().began);
+                run.origin.clone_from(&call.opening.origin);
                 run.totals.add(call);
                 run.turns.push(TurnRow::new(call));
                 self.rows += 1;
@@ -101,7 +102,9 @@ impl Agents {
             }
             Event::Tool(call) if let Some(span) = call.opening.position.parent => {
                 let name = &call.opening.tool.name;
-                let tool = tool_entry(&mut self.run(agent, span, call.opening.time).tools, name);
+                let run = self.run(agent, span, call.opening.time);
+                run.tool_calls.push(call.opening.position.own.span);
+                let tool = tool_entry(&mut run.tools, name);
                 tool.calls += 1;
                 tool.errors += u64::from(call.ending.outcome.is_failure());
                 if let Some(growth) = call.context {
@@ -122,7 +125,14 @@ impl Agents {
 
     /// Returns the runs, oldest first.
     pub fn rows(&self) -> Vec<AgentRunRow> {
-        let mut rows: Vec<_> = self.runs.iter().map(|(span, run)| run.row(*span)).collect();
+        let mut sub_agents = SubAgents::new();
+        for run in self.runs.values() {
+            if let Some((call, tool)) = &run.origin.started_by {
+                sub_agents.entry(*call).or_default().push((tool, &run.totals));
+            }
+        }
+        let mut rows: Vec<_> =
+            self.runs.iter().map(|(span, run)| run.row(*span, &sub_agents)).collect();
         rows.sort_by_key(|row| row.started);
         rows
     }
@@ -134,6 +144,8 @@ impl Agents {
                 agent: agent.into(),
                 started: time,
                 ended: None,
+                origin: Origin::default(),
+                tool_calls: Vec::new(),
                 totals: Totals::default(),
                 turns: Vec::new(),
                 tools: BTreeMap::new(),
@@ -163,16 +175,28 @@ impl Agents {
 }
 
 impl RunTally {
-    fn row(&self, span_id: SpanId) -> AgentRunRow {
+    fn row(&self, span_id: SpanId, sub_agents: &SubAgents) -> AgentRunRow {
         let named = |(name, row): (&String, &AgentToolRow)| AgentToolRow {
             tool: name.clone(),
             ..row.clone()
         };
         let mut tools: Vec<_> = self.tools.iter().map(named).collect();
+        for (tool, totals) in
+            self.tool_calls.iter().filter_map(|call| sub_agents.get(call)).flatten()
+        {
+            if let Some(row) = tools.iter_mut().find(|row| row.tool == **tool) {
+                *row.sub_agent_tokens.get_or_insert_default() +=
+                    totals.input.saturating_add(totals.output);
+                row.sub_agent_cost_usd =
+                    totals.whole_cost().map(|cost| cost + row.sub_agent_cost_usd.unwrap_or(0.0));
+            }
+        }
         tools.sort_by_key(|row| Reverse((row.context_cost.carried_tokens, row.calls)));
         AgentRunRow {
             agent: self.agent.clone(),
             span_id,
+            session: self.origin.session.clone(),
+            started_by: self.origin.started_by.as_ref().map(|(call, _)| *call),
             started: self.started,
             seconds: self.ended.and_then(|(time, _)| known_seconds(self.started, time)),
             outcome: self.ended.map(|(_, outcome)| outcome),
@@ -182,28 +206,6 @@ impl RunTally {
             calls_without_usage: self.totals.without_usage,
             turns: self.turns.clone(),
             tools,
-        }
-    }
-}
-
-impl TurnRow {
-    fn new(call: &ModelCall) -> Self {
-        let usage = call.response.usage;
-        Self {
-            turn: call.opening.turn,
-            span_id: call.opening.position.own.span,
-            model: call.model().map(Into::into),
-            outcome: call.ending.outcome,
-            input_tokens: usage.input,
-            cache_read_tokens: usage.cache_read,
-            output_tokens: usage.output,
-            cost_usd: call.response.cost.map(|cost| cost.total),
-            after_tools: call.opening.after.clone(),
-            carried_tokens: call
-                .carried
-                .iter()
-                .map(|(tool, carried)| (tool.clone(), carried.tokens))
-                .collect(),
         }
     }
 }
@@ -222,6 +224,7 @@ impl ContextCost {
                 .map(|(first, second)| first + second),
             _ => self.carried_cost_usd.or(more.carried_cost_usd),
         };
+        self.carried_is_estimated |= more.carried_is_estimated;
         self.carried_tokens = sum(self.carried_tokens, more.carried_tokens);
         self.context_tokens = sum(self.context_tokens, more.context_tokens);
         let measured = Some(Growth::default().method());
@@ -232,8 +235,13 @@ impl ContextCost {
 }
 
 impl From<Carried> for ContextCost {
-    fn from(Carried { tokens, cost }: Carried) -> Self {
-        Self { carried_tokens: Some(tokens), carried_cost_usd: cost, ..Self::default() }
+    fn from(Carried { tokens, cost, is_estimated }: Carried) -> Self {
+        Self {
+            carried_tokens: Some(tokens),
+            carried_cost_usd: cost,
+            carried_is_estimated: is_estimated,
+            ..Self::default()
+        }
     }
 }
 

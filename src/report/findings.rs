@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use toolspan_core::event::{Finding, FindingKind, Problem};
 use toolspan_core::ids::SpanId;
+use toolspan_core::text::counted;
 
 /// Beyond this many groups, new findings are grouped only by server and problem.
 pub const MAX_GROUPS: usize = 1000;
@@ -54,6 +55,22 @@ impl FindingRow {
             last_seen: finding.time,
             span_id: finding.span,
             rank: (finding.problem.size(), finding.time),
+        }
+    }
+
+    /// Makes a large result's finding speak of what the model was sent. `sent` has the results that a host cut.
+    pub fn note_cut(&mut self, sent: &BTreeMap<SpanId, u64>) {
+        if let (FindingKind::LargeResult, Some(tokens)) =
+            (self.kind, self.span_id.and_then(|span| sent.get(&span)))
+        {
+            let (tool, returned) =
+                (self.tool.as_deref().unwrap_or("a tool"), counted(self.rank.0, "token"));
+            self.message = format!(
+                "the model was sent {} of {tool}'s result of {returned}, because the host cut it or moved it to a file",
+                counted(*tokens, "token")
+            );
+            self.advice =
+                "Return less, by paging or filtering, since the model did not get the rest.";
         }
     }
 

@@ -9,12 +9,14 @@ pub mod callers;
 pub mod findings;
 mod maps;
 mod servers;
+pub mod sessions;
 mod sign_in;
 pub mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tools;
+mod turns;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +25,7 @@ use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::event::{Event, Problem};
 use toolspan_core::join::is_name_for;
+use toolspan_core::record::header::Header;
 use toolspan_store::feed;
 
 use self::agents::{AgentRunRow, Agents};
@@ -32,6 +35,7 @@ use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
 use self::servers::{Lookup, ServerRow, ServerTally};
+use self::sessions::{SessionRow, Sessions};
 use self::tools::ToolRow;
 
 /// The running totals. A report can be made from them at any time.
@@ -44,6 +48,7 @@ pub struct Tally {
     servers: BTreeMap<String, ServerTally>,
     callers: Callers,
     agents: Agents,
+    sessions: Sessions,
     findings: Findings,
 }
 
@@ -54,6 +59,8 @@ pub struct Report {
     servers: Vec<ServerRow>,
     users: Vec<CallerRow>,
     clients: Vec<CallerRow>,
+    /// The session that was active last comes last.
+    sessions: Vec<SessionRow>,
     agent_runs: Vec<AgentRunRow>,
     /// The call that has waited longest comes first.
     pending: Vec<PendingRow>,
@@ -80,8 +87,9 @@ impl Tally {
         }
     }
 
-    /// Adds an event of the server or agent called `name`.
-    pub fn add(&mut self, name: &str, event: &Event) {
+    pub fn add(&mut self, header: &Header, event: &Event) {
+        let name = &header.server;
+        self.sessions.add(header, event);
         match event {
             Event::Operation(operation) => {
                 entry(&mut self.servers, name).add(operation);
@@ -128,6 +136,7 @@ impl Tally {
         let mut tools: Vec<_> =
             self.servers.iter().flat_map(|(name, server)| server.tool_rows(name)).collect();
         tools::add_context_costs(&mut tools, self.agents.context_costs());
+        let sent = tools::add_deliveries(&mut tools, self.sessions.results());
         tools.retain(|row| self.shows(&row.server));
         tools::rank(&mut tools);
         let servers = self.servers.iter().filter(|(name, _)| self.shows(name));
@@ -140,12 +149,21 @@ impl Tally {
                 .into_iter()
                 .filter(|run| self.shows(&run.agent))
                 .collect(),
+            sessions: self
+                .sessions
+                .rows()
+                .into_iter()
+                .filter(|row| tool.is_none() && self.shows(&row.agent))
+                .collect(),
             users: Vec::new(),
             clients: Vec::new(),
             pending: Vec::new(),
             findings: self.findings.rows().filter(|row| self.shows(&row.server)).cloned().collect(),
             lookup: None,
         };
+        for finding in &mut report.findings {
+            finding.note_cut(&sent);
+        }
         if let Some(tool) = tool {
             report.narrow_to(tool, self.agents.context_costs().contains_key(tool));
         }

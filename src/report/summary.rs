@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use toolspan_core::event::agent::{Growth, Totals};
 use toolspan_core::event::{Event, OperationKind};
+use toolspan_core::record::header::Header;
 use toolspan_core::text::{counted, dollars, grouped};
 
 use super::maps::{MAX_TOOLS, entry, tool_entry};
+use super::sessions::Sessions;
 use super::sign_in::SignIn;
 
 const TOOLS_IN_SUMMARY: usize = 3;
@@ -24,19 +26,37 @@ pub struct Summary {
     mcp_tool_calls: u64,
     failed_mcp_tool_calls: u64,
     pub sign_in: SignIn,
-}
-
-impl FromIterator<Event> for Summary {
-    fn from_iter<I: IntoIterator<Item = Event>>(events: I) -> Self {
-        let mut summary = Self::default();
-        for event in events {
-            summary.add(&event);
-        }
-        summary
-    }
+    pub sessions: Sessions,
 }
 
 impl Summary {
+    pub fn of(header: &Header, events: impl IntoIterator<Item = Event>) -> Self {
+        let mut summary = Self::default();
+        for event in events {
+            summary.add(&event);
+            summary.sessions.add(header, &event);
+        }
+        summary
+    }
+
+    /// What the costliest session cost, where its time went, and what would have saved most.
+    fn answer(&self) -> Vec<String> {
+        let rows = self.sessions.rows();
+        let Some(session) = rows.iter().max_by_key(|row| row.input_tokens) else {
+            return Vec::new();
+        };
+        let mut lines = session.answer();
+        if rows.len() > 1 {
+            lines[0] = format!(
+                "the largest of {}, {}: {}",
+                counted(rows.len() as u64, "session"),
+                session.id,
+                lines[0]
+            );
+        }
+        lines
+    }
+
     fn add(&mut self, event: &Event) {
         match event {
             Event::Agent(_) => self.runs += 1,
@@ -99,7 +119,8 @@ impl Summary {
             .into_iter()
             .take(TOOLS_IN_SUMMARY)
             .map(|(tool, growth)| self.tool_line(tool, *growth));
-        [counts].into_iter().chain(self.usage_line()).chain(self.cost_line()).chain(tools).collect()
+        let figures = [counts].into_iter().chain(self.usage_line()).chain(self.cost_line());
+        self.answer().into_iter().chain(figures).chain(tools).collect()
     }
 
     fn usage_line(&self) -> Option<String> {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use toolspan_core::event::agent::{Carried, Growth};
 use toolspan_core::event::{Operation, OperationKind, Outcome};
-use toolspan_core::ids::Digest;
+use toolspan_core::ids::{Digest, SpanId};
 use toolspan_core::join::is_name_for;
 use toolspan_core::record::message::ListedTool;
 use toolspan_core::tokens::{Method, Tokens};
@@ -13,6 +14,7 @@ use toolspan_core::tokens::{Method, Tokens};
 use super::agents::ContextCost;
 use super::apis::{ApiTally, ModelUseRow, TimeRow};
 use super::call::names_server_and_tool;
+use super::sessions::Delivered;
 
 #[derive(Default)]
 pub struct ToolTally {
@@ -47,12 +49,21 @@ pub struct ToolRow {
     pub definition_tokens: Option<u64>,
     /// The least precise of the methods that counted the tokens above.
     pub token_method: Method,
+    pub cut_results: Option<CutResults>,
     pub time: Option<TimeRow>,
     pub model_calls: Option<ModelUseRow>,
     #[serde(flatten)]
     pub context_cost: ContextCost,
     #[serde(skip)]
     is_joined: bool,
+}
+
+/// The results that a host cut or moved to a file, with their sizes before and after.
+#[derive(Default, Serialize)]
+pub struct CutResults {
+    pub count: u64,
+    pub returned_tokens: u64,
+    pub sent_tokens: u64,
 }
 
 impl ToolTally {
@@ -117,6 +128,7 @@ impl ToolTally {
             definition_tokens: self.definition.map(|tokens| tokens.count),
             token_method: (self.arguments + self.results + self.definition.unwrap_or_default())
                 .method,
+            cut_results: None,
             time: self.apis.time_row(),
             model_calls: self.apis.model_row(),
             context_cost: ContextCost::default(),
@@ -172,4 +184,38 @@ fn tool_known_as(
     fitting.sort();
     let (best, index) = fitting.pop()?;
     fitting.last().is_none_or(|(next, _)| *next < best).then_some(index)
+}
+
+/// Gives each tool its share of the scripts that called it, and notes the results that a host cut. Returns the
+/// tokens that were sent of each of those, by its span.
+pub fn add_deliveries<'a>(
+    tools: &mut [ToolRow],
+    results: impl Iterator<Item = Delivered<'a>>,
+) -> BTreeMap<SpanId, u64> {
+    let mut sent = BTreeMap::new();
+    for result in results.filter(|result| result.is_scripted() || result.cut_from().is_some()) {
+        let is_its_tool = |row: &&mut ToolRow| {
+            result.mcp.is_some_and(|mcp| mcp.server == row.server && mcp.tool == row.tool)
+        };
+        let Some(row) = tools.iter_mut().find(is_its_tool) else { continue };
+        if result.is_scripted() {
+            row.context_cost.add(&Growth { tokens: result.context, is_apportioned: true }.into());
+            row.context_cost.add(
+                &Carried {
+                    tokens: result.carried.tokens,
+                    cost: result.carried.cost,
+                    is_estimated: true,
+                }
+                .into(),
+            );
+        }
+        if let Some((span, returned)) = result.cut_from() {
+            let cut = row.cut_results.get_or_insert_default();
+            cut.count += 1;
+            cut.returned_tokens = cut.returned_tokens.saturating_add(returned);
+            cut.sent_tokens = cut.sent_tokens.saturating_add(result.sent);
+            sent.insert(span, result.sent);
+        }
+    }
+    sent
 }

@@ -95,7 +95,7 @@ impl Index {
             && let Some(replayed) = feed.next_of_any_server()
         {
             count += 1;
-            self.tally.add(&replayed.header.server, &replayed.event);
+            self.tally.add(&replayed.header, &replayed.event);
             if feed.wants(&replayed.header)
                 && let Some(row) = self.row(feed, &replayed, false)
             {

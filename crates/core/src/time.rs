@@ -1,5 +1,6 @@
 //! Arithmetic on wall-clock times.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
@@ -12,6 +13,46 @@ pub fn seconds_between(start: Timestamp, end: Timestamp) -> f64 {
 /// Gives `None` if `end` is before `start`. The clock was set back then, by an unknown amount.
 pub fn known_seconds(start: Timestamp, end: Timestamp) -> Option<f64> {
     (start <= end).then(|| seconds_between(start, end))
+}
+
+/// Divides the time from `start` to `end` among parts that each have some stretches of it, and gives the seconds
+/// of each. The seconds that no part has are under `None`.
+///
+/// Where stretches overlap, the parts with the lowest `rank` share the time equally.
+pub fn divide<'a, P: Ord>(
+    (start, end): (Timestamp, Timestamp),
+    stretches: impl Iterator<Item = (Timestamp, Timestamp, &'a P)>,
+    rank: impl Fn(&P) -> u8,
+) -> BTreeMap<Option<&'a P>, f64> {
+    let end = end.max(start);
+    let mut edges = vec![(end, None, 0)];
+    for (began, ended, part) in stretches {
+        let began = began.clamp(start, end);
+        edges.extend([(began, Some(part), 1), (ended.clamp(began, end), Some(part), -1)]);
+    }
+    edges.sort_by_key(|(time, ..)| *time);
+    let (mut seconds, mut open, mut reached) = (BTreeMap::new(), BTreeMap::<&P, i32>::new(), start);
+    for (time, part, change) in edges {
+        if time > reached {
+            let best = open.keys().map(|part| rank(part)).min();
+            let mut owners: Vec<_> = open
+                .keys()
+                .filter(|part| Some(rank(part)) == best)
+                .map(|part| Some(*part))
+                .collect();
+            owners.extend(best.is_none().then_some(None));
+            for owner in &owners {
+                *seconds.entry(*owner).or_default() +=
+                    seconds_between(reached, time) / owners.len() as f64;
+            }
+            reached = time;
+        }
+        if let Some(part) = part {
+            *open.entry(part).or_default() += change;
+            open.retain(|_, count| *count != 0);
+        }
+    }
+    seconds
 }
 
 /// Jaeger rounds a span's start and its duration to microseconds separately. With finer times, that

@@ -132,6 +132,28 @@ pub const SUB_AGENT: &str = "toolspan.agent.sub_agent";
 pub const TURNS: &str = "toolspan.agent.turns";
 pub const TOOL_CALLS: &str = "toolspan.agent.tool_calls";
 pub const CALLS_WITHOUT_USAGE: &str = "toolspan.agent.calls_without_usage";
+pub const AGENT_SESSION: &str = "session.id";
+pub const SUB_AGENT_COST: &str = "toolspan.cost.sub_agent.usd";
+pub const COMPACTION: &str = "toolspan.compaction";
+pub const MISS_CAUSE: &str = "toolspan.cache.miss_cause";
+pub const MISS_SERVER: &str = "toolspan.cache.server";
+pub const MISS_CHANGE: &str = "toolspan.cache.tools_change";
+pub const LOST_TOKENS: &str = "toolspan.cache.lost_tokens";
+pub const LOST_COST: &str = "toolspan.cache.lost_cost_usd";
+pub const PART_INSTRUCTIONS: &str = "toolspan.context.instructions";
+pub const PART_DEFINITIONS: &str = "toolspan.context.definitions";
+pub const PART_RESULTS: &str = "toolspan.context.results";
+pub const PART_CONVERSATION: &str = "toolspan.context.conversation";
+pub const PARTS_METHOD: &str = "toolspan.context.method";
+/// The attribute for each window of a subscription's quota.
+pub const QUOTAS: [(&str, &str); 4] = [
+    ("5h", "toolspan.quota.5h.utilization"),
+    ("7d", "toolspan.quota.7d.utilization"),
+    ("primary", "toolspan.quota.primary.utilization"),
+    ("secondary", "toolspan.quota.secondary.utilization"),
+];
+pub const START_UP_TIME: &str = "toolspan.time.start_up";
+pub const CARRIED_ESTIMATED: &str = "toolspan.tokens.carried_estimated";
 pub const CARRIED_EVENT: &str = "carried";
 pub const CARRIED_TOKENS: &str = "toolspan.tokens.carried";
 pub const CARRIED_COST: &str = "toolspan.cost.carried.usd";
@@ -231,6 +253,12 @@ pub mod metric {
         ("gen_ai.invoke_agent.inference_calls", "A run's model calls");
     pub const AGENT_TOOL_CALLS: Spec = ("gen_ai.invoke_agent.tool_calls", "A run's tool calls");
     pub const COST: Spec = ("toolspan.model.cost", "The list price of model calls, in US dollars");
+    pub const CACHE_MISSES: Spec =
+        ("toolspan.cache.misses", "Model calls that missed the prompt cache");
+    pub const CACHE_LOST: Spec =
+        ("toolspan.cache.lost.tokens", "Cached tokens that were not read from the cache");
+    pub const CACHE_LOST_COST: Spec =
+        ("toolspan.cache.lost.cost", "What cache misses cost above a cache read, in US dollars");
     pub const CONTEXT: Spec =
         ("toolspan.tool.context.tokens", "How much tools' results grew the model's input");
     pub const CARRIED: Spec =

@@ -23,6 +23,7 @@ use super::base_urls::BaseUrls;
 use super::epilogue::Epilogue;
 use super::proxy::{ProxyPlan, RunningProxy};
 use super::via::{self, Via};
+use super::wrappers::add_servers;
 use crate::cli::folders::abbreviate;
 use crate::cli::options::{Folders, Tracing, for_agents};
 use crate::cli::server_name::server_name;
@@ -109,9 +110,12 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
     let servers = proxy.iter().flat_map(|proxy| proxy.servers.take_services()).collect();
     let (agent, servers) = finish(agent, servers, &exit, export_limit(&settings));
     notices::flush();
-    if let Some(agent) = agent
+    if let Some(mut agent) = agent
         && exit.error.is_none()
     {
+        if settings.store.is_some() {
+            add_servers(&mut agent.sessions, folders, settings.header.began);
+        }
         let calls_of_others = callers.calls_of_others();
         let (proxy, store) = (proxy.as_ref(), settings.store.as_ref());
         for line in

@@ -8,5 +8,6 @@ mod model_hosts;
 mod proxy;
 mod survivors;
 mod via;
+mod wrappers;
 
 pub use self::command::{Args, run};

@@ -6,7 +6,7 @@ use toolspan_core::event::Event;
 use toolspan_core::ids::SpanId;
 use toolspan_core::testing::{Talk, Transcript};
 
-use super::{column, json_of, tally_of};
+use super::{column, header_of, json_of, tally_of};
 use crate::report::Tally;
 use crate::report::agents::{ContextCost, MAX_ROWS};
 use crate::report::summary::Summary;
@@ -37,7 +37,7 @@ fn a_run_is_added_up_by_turn_and_by_tool() {
 #[test]
 fn the_summary_says_how_often_each_tools_results_were_sent() {
     assert_eq!(
-        Summary::from_iter(run_with_two_tools()).lines(),
+        Summary::of(&header_of("agent"), run_with_two_tools()).lines(),
         [
             "1 run, 3 model calls, 2 tool calls",
             "1,370 tokens in and 30 out, as reported",
@@ -76,7 +76,7 @@ fn the_oldest_runs_are_dropped_at_the_limit() {
     for number in 0..=MAX_ROWS as u64 {
         run.start.position.own.span = SpanId((u64::MAX - number).to_be_bytes());
         run.start.time += SignedDuration::from_secs(1);
-        tally.add("agent", &Event::Agent(run.clone()));
+        tally.add(&header_of("agent"), &Event::Agent(run.clone()));
     }
     let runs = tally.report(None).agent_runs;
     assert_eq!(runs.len(), MAX_ROWS / 2);

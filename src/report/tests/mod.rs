@@ -2,11 +2,14 @@
 
 mod agents;
 mod figures;
+mod sessions;
 mod text;
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use toolspan_core::event::Event;
+use toolspan_core::ids::Key;
+use toolspan_core::record::header::{Header, Target};
 use toolspan_core::testing::{self, Transcript, call, request, result};
 
 use super::Tally;
@@ -18,9 +21,20 @@ fn tally_of(name: &str, events: &[Event]) -> Tally {
 }
 
 fn add_all(tally: &mut Tally, name: &str, events: &[Event]) {
+    let header = header_of(name);
     for event in events {
-        tally.add(name, event);
+        tally.add(&header, event);
     }
+}
+
+fn header_of(name: &str) -> Header {
+    let began = jiff::Timestamp::constant(1_800_000_000, 0);
+    Header::new(
+        name.into(),
+        Target::Command(Vec::new()),
+        began,
+        Key::ZERO.derive(&[name.as_bytes()]),
+    )
 }
 
 fn json_of(tally: &Tally) -> Value {

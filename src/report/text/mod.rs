@@ -4,6 +4,7 @@ mod agents;
 mod apis;
 mod callers;
 mod layout;
+mod sessions;
 
 use std::fmt;
 
@@ -11,6 +12,7 @@ use toolspan_core::record::message::Peer;
 use toolspan_core::text::{counted, dollars, duration, grouped, printable};
 use toolspan_core::tokens::Method;
 
+use self::agents::carried;
 use self::layout::{known, left_out, local_time, name, names, table};
 use super::findings::FindingRow;
 use super::servers::{Lookup, ServerRow};
@@ -40,6 +42,7 @@ impl fmt::Display for Report {
                 || always_failed && !lookup.near_names.is_empty()
         };
         let mut sections = Vec::from_iter(self.lookup.as_ref().filter(is_useful).map(lookup));
+        sections.extend(sessions::sections(&self.sessions));
         if !called.is_empty() {
             sections.extend([calls(&called), tokens(&called)]);
             sections.extend(apis::sections(&called));
@@ -97,7 +100,7 @@ fn tokens(tools: &[&ToolRow]) -> String {
             known(row.mean_result_tokens, estimate),
             estimate(row.argument_tokens),
             known(row.definition_tokens, estimate),
-            known(row.context_cost.carried_tokens, grouped),
+            carried(&row.context_cost),
             known(row.context_cost.carried_cost_usd, dollars),
         ]
     };
@@ -119,6 +122,19 @@ fn tokens(tools: &[&ToolRow]) -> String {
             tools.iter().any(|row| row.context_cost.carried_cost_usd.is_some()).then_some("COST"),
         );
         legend += "\nCARRIED is the input tokens that the results took up in all later model calls, from reported usage.";
+    }
+    for row in tools.iter().take(MAX_TOOL_ROWS) {
+        if let Some(cut) = &row.cut_results {
+            let (results, returned, sent) = (
+                counted(cut.count, "result"),
+                grouped(cut.returned_tokens),
+                grouped(cut.sent_tokens),
+            );
+            legend += &format!(
+                "\nThe host cut {results} of {} from {returned} tokens to {sent}, or moved the rest to a file.",
+                name(&row.tool)
+            );
+        }
     }
     let rows = table(&headings, tools.iter().take(MAX_TOOL_ROWS).map(row));
     format!(

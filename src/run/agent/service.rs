@@ -4,6 +4,7 @@ use std::sync::mpsc::channel;
 use std::thread::{self, JoinHandle};
 
 use toolspan_core::record::Exit;
+use toolspan_core::record::header::Header;
 use toolspan_proxy::queue::{QueueReceiver, QueueSender};
 
 use crate::report::summary::Summary;
@@ -18,9 +19,10 @@ impl Service {
     pub fn start(settings: Settings, queue: QueueSender, receiver: QueueReceiver) -> Self {
         let (watcher, events) = channel();
         let summary = thread::Builder::new().name("summary".into());
+        let header = Header { pids: vec![std::process::id()], ..settings.header.clone() };
         let settings = Settings { watcher: Some(watcher), ..settings };
         Self {
-            summary: summary.spawn(|| events.into_iter().collect()).ok(),
+            summary: summary.spawn(move || Summary::of(&header, events)).ok(),
             observer: ObserverThread::start(settings, queue, receiver),
         }
     }

@@ -18,12 +18,13 @@ use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::{Header, Target};
 use toolspan_export::delivery::{Delivery, Sweeper};
 use toolspan_store::folder::{Recording, Store};
-use toolspan_store::previous::previous_state;
+use toolspan_store::previous::{earlier_call, previous_state};
 use toolspan_store::taps;
 use toolspan_store::tee::Tee;
 use toolspan_store::writer::Writer;
 
 use super::event_sinks::EventSinks;
+use super::lineage::own_and_ancestors;
 use super::record_sinks::{RecordSinks, lines_of};
 use super::settings::Settings;
 use super::siblings::Siblings;
@@ -211,6 +212,9 @@ impl Driver {
                     stored.and_then(|(store, own)| previous_state(store, own, &self.header.server)),
                 );
             }
+            Need::EarlierCall(thread) => self.observer.handle_earlier_call(
+                stored.and_then(|(store, own)| earlier_call(store, own, thread)),
+            ),
             Need::TapPresence => self.observer.handle_tap_presence(
                 self.siblings.is_some()
                     || stored.is_some_and(|(store, _)| taps::is_any_running(store)),
@@ -316,7 +320,7 @@ fn create_recording(settings: &Settings, id: RecordingId) -> Option<((Store, Rec
 
 /// The header with its command line masked, and with a hash of the collector that its spans go to.
 fn header_to_record(settings: &Settings, key: &Key) -> Header {
-    let mut header = settings.header.clone();
+    let mut header = Header { pids: own_and_ancestors(), ..settings.header.clone() };
     if let Target::Command(command) = &mut header.target {
         *command = settings.redactor.command(command);
     }

@@ -5,6 +5,7 @@
 
 mod driver;
 mod event_sinks;
+mod lineage;
 mod record_sinks;
 mod settings;
 mod siblings;

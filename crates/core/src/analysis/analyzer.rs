@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::dispatch::Dispatcher;
 use crate::event::log::ExportedLog;
 use crate::event::{Event, Outcome};
+use crate::ids::Digest;
 use crate::record::carry::Carry;
 use crate::record::header::Header;
 use crate::record::message::Message;
@@ -153,6 +154,17 @@ impl Analyzer {
         let offsets = (1..).map(|index| EventOffset { seq, index });
         self.events.extend(offsets.zip(cx.events.drain(..)));
     }
+}
+
+/// The state of a thread after its last call in one segment's `records`.
+pub fn last_call_of(thread: Digest, mut records: impl Iterator<Item = Record>) -> Option<Carry> {
+    let Entry::Start(header) = records.next()?.entry else { return None };
+    let mut analyzer = Analyzer::new(header);
+    for record in records {
+        analyzer.feed(Record { body: None, ..record });
+        analyzer.events.clear();
+    }
+    Some(Carry::new(&analyzer.dispatcher.agents.state_to_resume(thread)?))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::record::{Body, Entry, Exit, Record, ResourceMismatch};
 pub struct Dispatcher {
     pub context: Context,
     pub mcp: Mcp,
-    agents: Agents,
+    pub agents: Agents,
     server: ServerProcess,
 }
 
@@ -67,6 +67,11 @@ impl Dispatcher {
                 mcp.handle_api_record(cx, entry, body);
             }
             Entry::ModelRequest(request) => agents.handle_request(cx, request, body),
+            Entry::Resumed(call) => {
+                if let Some(state) = call.state() {
+                    agents.handle_resumed(cx, &state);
+                }
+            }
             Entry::ToolUse(tool) => agents.handle_tool_use(cx, tool, body),
             Entry::ModelResponse(response) => agents.handle_response(cx, *response, body),
             Entry::ResourceMismatch(ResourceMismatch { resource, dialled }) => cx.report(
@@ -119,6 +124,7 @@ impl Dispatcher {
         let history = State::History(ProcessState {
             answered: self.server.has_answered,
             had_gap: self.mcp.had_gap,
+            start_up_began: self.mcp.start_up_began(),
             stderr: self.server.stderr.clone(),
             findings: self.context.unattached.store(),
         });
@@ -128,7 +134,14 @@ impl Dispatcher {
 
     fn restore(&mut self, carry: &Carry) {
         match carry.state() {
-            Some(State::History(ProcessState { answered, had_gap, stderr, findings })) => {
+            Some(State::History(ProcessState {
+                answered,
+                had_gap,
+                start_up_began,
+                stderr,
+                findings,
+            })) => {
+                self.mcp.restore_start_up(answered, start_up_began);
                 self.server = ServerProcess { has_answered: answered, stderr };
                 self.mcp.had_gap = had_gap;
                 self.context.unattached = Storable::restore(&findings);

@@ -24,7 +24,7 @@ mod storable;
 #[cfg(test)]
 mod tests;
 
-pub use self::analyzer::Analyzer;
+pub use self::analyzer::{Analyzer, last_call_of};
 pub use self::expiring::MAX_ENTRIES;
 pub use self::mcp::MAX_IN_FLIGHT;
 pub use self::replay::{DisplayOptions, Replay, Replayed};

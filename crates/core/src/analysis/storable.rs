@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::event::agent::{Carried, ModelOpening, PromptContent, RunStart, ToolOpening, Totals};
+use crate::event::agent::{
+    Carried, ModelOpening, Origin, PromptContent, RunStart, ToolOpening, Totals,
+};
 use crate::event::api::{Activity, ApiRefusal, Callers, TimeSplit};
 use crate::event::log::{CallLogs, Log};
 use crate::event::position::SpanPosition;
@@ -15,6 +17,7 @@ use crate::event::{
 };
 use crate::ids::{Digest, ModelCallId, SpanId};
 use crate::record::api::ApiStart;
+use crate::record::layout::Layout;
 use crate::record::message::{ListedTool, Message, Peer, Progress};
 use crate::record::model::{ModelRequest, ToolUse};
 use crate::tokens::Tokens;
@@ -45,19 +48,19 @@ macro_rules! mirrored {
             }
         }
     };
-    (enum $name:ident { $($variant:ident $({ $field:ident })?),* $(,)? }) => {
+    (enum $name:ident { $($variant:ident $({ $($field:ident),* })?),* $(,)? }) => {
         impl $crate::analysis::storable::Storable for $name {
             type Stored = $crate::record::carry::$name;
 
             fn store(&self) -> Self::Stored {
                 match *self {
-                    $(Self::$variant $({ $field })? => Self::Stored::$variant $({ $field })?),*
+                    $(Self::$variant $({ $($field),* })? => Self::Stored::$variant $({ $($field),* })?),*
                 }
             }
 
             fn restore(stored: &Self::Stored) -> Self {
                 match *stored {
-                    $(Self::Stored::$variant $({ $field })? => Self::$variant $({ $field })?),*
+                    $(Self::Stored::$variant $({ $($field),* })? => Self::$variant $({ $($field),* })?),*
                 }
             }
         }
@@ -75,13 +78,14 @@ mirrored!(struct Cause { text, name, by, status });
 mirrored!(struct SpanPosition { own, parent, parent_is_remote, links, seq });
 mirrored!(struct Finding { time, problem, evidence, tool, span });
 mirrored!(struct Handshake { protocol, client, server });
-mirrored!(struct RunStart { time, position, conversation, sub_agent });
+mirrored!(struct RunStart { time, position, conversation, sub_agent, origin });
+mirrored!(struct Origin { session, started_by });
 mirrored!(struct Totals {
     turns, model_calls, tool_calls, input, output, cache_read, cost, without_usage, without_cost,
     carried,
 });
-mirrored!(struct Carried { tokens, cost });
-mirrored!(struct ModelOpening { position, turn, request, after, content, callers });
+mirrored!(struct Carried { tokens, cost, is_estimated });
+mirrored!(struct ModelOpening { position, turn, request, after, content, callers, origin });
 mirrored!(struct PromptContent { instructions, tools, messages });
 mirrored!(struct ToolOpening { time, position, turn, conversation, tool, content });
 mirrored!(struct Callers { spans, tool });
@@ -90,7 +94,7 @@ mirrored!(struct ApiRefusal { time, host, status, is_rate_limit, is_shared });
 mirrored!(struct TimeSplit { own, apis, unclear });
 mirrored!(struct CallLogs { entries, dropped });
 mirrored!(struct Log { time, level, text, is_shared });
-mirrored!(struct Inside { time, refusal, model_cost, logs });
+mirrored!(struct Inside { time, refusal, model_cost, logs, start_up_began });
 mirrored!(struct Operation { kind, opening, ending, handshake, inside });
 mirrored!(
     enum OperationKind {
@@ -123,7 +127,8 @@ mirrored!(enum Problem {
     CouldNotStart, Died, Unreachable, SecretInResult, RepeatedWrite, Refused, ResourceMismatch,
     SignInFailed, RefreshFailed, BadCredential, Unanswered, ToolChanged, LargeResult { tokens },
     StrayOutput, NotJsonRpc, ReusedId, ResponseToNothing,
-    NotAllowed, SlowStart, Crashed, ApiRefused, RateLimited, ProbablyRateLimited,
+    NotAllowed, LeftWhileStarting, SlowStart, CacheMiss { cause, tokens }, RepeatedRead { tokens },
+    Crashed, ApiRefused, RateLimited, ProbablyRateLimited,
     UnlistedTool, UndeclaredCapability, Gap { bytes },
 });
 
@@ -146,7 +151,7 @@ macro_rules! stored_as_is {
 
 stored_as_is!(bool, u16, u32, u64, usize, f64, String, Timestamp, BTreeSet<String>);
 stored_as_is!(Digest, ModelCallId, SpanId, TraceContext, Tokens, BilledUsage);
-stored_as_is!(Message, Peer, Progress, ListedTool, ModelRequest, ToolUse, ApiStart);
+stored_as_is!(Message, Peer, Progress, ListedTool, ModelRequest, ToolUse, ApiStart, Layout);
 
 impl<T: Storable> Storable for Option<T> {
     type Stored = Option<T::Stored>;

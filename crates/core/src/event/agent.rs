@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::api::Callers;
+use super::context::{CacheMiss, Compaction, ContextParts};
 use super::ending::Ending;
 use super::finding::Finding;
 use super::position::SpanPosition;
+use crate::ids::SpanId;
 use crate::record::CloseReason;
 use crate::record::model::{ModelRequest, ModelResponse, ToolUse};
 use crate::tokens::Tokens;
@@ -32,6 +34,16 @@ pub struct RunStart {
     pub position: SpanPosition,
     pub conversation: Option<String>,
     pub sub_agent: Option<String>,
+    pub origin: Origin,
+}
+
+/// What a run and its model calls are part of.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// The agent session. A server's own model call has none.
+    pub session: Option<String>,
+    /// For a sub-agent, the span and the name of the tool call that started it.
+    pub started_by: Option<(SpanId, String)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +70,8 @@ pub struct Carried {
     pub tokens: u64,
     /// The cost of those tokens. It is unknown if any of the calls has no price.
     pub cost: Option<f64>,
+    /// Whether some of the results could not be measured from billed usage.
+    pub is_estimated: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +82,9 @@ pub struct ModelCall {
     pub ending: Ending,
     /// The carried tokens of each tool, by its name.
     pub carried: BTreeMap<String, Carried>,
+    pub context: Option<ContextParts>,
+    pub cache_miss: Option<CacheMiss>,
+    pub compaction: Option<Compaction>,
     pub findings: Vec<Finding>,
 }
 
@@ -82,6 +99,7 @@ pub struct ModelOpening {
     pub content: PromptContent,
     /// This is set if a wrapped server made the call. It is then part of no agent run.
     pub callers: Option<Callers>,
+    pub origin: Origin,
 }
 
 /// What a request adds to the conversation, if content is captured. Each field is JSON, in the form
@@ -100,6 +118,9 @@ pub struct ToolCall {
     pub ending: Ending,
     pub result: Option<Tokens>,
     pub context: Option<Growth>,
+    /// What the sub-agent that it started had cost by its end.
+    pub sub_agent_cost: Option<f64>,
+    pub findings: Vec<Finding>,
 }
 
 /// All that is known of a tool call before its result.
@@ -151,6 +172,7 @@ impl Totals {
         for (tool, carried) in &call.carried {
             if let Some(sum) = self.carried.get_mut(tool) {
                 sum.tokens = sum.tokens.saturating_add(carried.tokens);
+                sum.is_estimated |= carried.is_estimated;
                 sum.cost = sum.cost.zip(carried.cost).map(|(sum, more)| sum + more);
             } else if self.carried.len() < MAX_CARRIED_TOOLS {
                 self.carried.insert(tool.clone(), *carried);
@@ -184,6 +206,9 @@ impl ModelCall {
             response: ModelResponse::default(),
             ending,
             carried: BTreeMap::new(),
+            context: None,
+            cache_miss: None,
+            compaction: None,
             findings: Vec::new(),
         }
     }
@@ -199,6 +224,19 @@ impl ModelCall {
 
     fn never_arrived(&self) -> bool {
         self.response.broke_off == Some(CloseReason::Unreachable)
+    }
+}
+
+impl ToolCall {
+    pub(crate) fn new(opening: ToolOpening, ending: Ending) -> Self {
+        Self {
+            opening,
+            ending,
+            result: None,
+            context: None,
+            sub_agent_cost: None,
+            findings: Vec::new(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::position::SpanPosition;
 use crate::ids::SpanId;
+use crate::record::layout::MissCause;
 
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -36,7 +37,10 @@ pub enum FindingKind {
     RateLimited,
     Unanswered,
     ToolChanged,
+    CacheMiss,
     LargeResult,
+    RepeatedRead,
+    SlowStart,
     StrayOutput,
     InvalidMessage,
     UnlistedTool,
@@ -69,7 +73,15 @@ pub enum Problem {
     NotAllowed,
     Unanswered,
     /// The client gave up on a server that was still starting.
+    LeftWhileStarting,
     SlowStart,
+    CacheMiss {
+        cause: MissCause,
+        tokens: u64,
+    },
+    RepeatedRead {
+        tokens: u64,
+    },
     ToolChanged,
     LargeResult {
         tokens: u64,
@@ -101,7 +113,10 @@ impl Problem {
             | Self::ApiRefused
             | Self::BadCredential => FindingKind::AuthFailed,
             Self::RateLimited | Self::ProbablyRateLimited => FindingKind::RateLimited,
-            Self::Unanswered | Self::SlowStart => FindingKind::Unanswered,
+            Self::Unanswered | Self::LeftWhileStarting => FindingKind::Unanswered,
+            Self::SlowStart => FindingKind::SlowStart,
+            Self::CacheMiss { .. } => FindingKind::CacheMiss,
+            Self::RepeatedRead { .. } => FindingKind::RepeatedRead,
             Self::ToolChanged => FindingKind::ToolChanged,
             Self::LargeResult { .. } => FindingKind::LargeResult,
             Self::StrayOutput => FindingKind::StrayOutput,
@@ -121,7 +136,10 @@ impl Problem {
     /// Ranks the findings of one problem, so that the worst can be shown.
     pub fn size(self) -> u64 {
         match self {
-            Self::LargeResult { tokens: size } | Self::Gap { bytes: size } => size,
+            Self::CacheMiss { tokens: size, .. }
+            | Self::RepeatedRead { tokens: size }
+            | Self::LargeResult { tokens: size }
+            | Self::Gap { bytes: size } => size,
             _ => 0,
         }
     }
@@ -159,8 +177,15 @@ impl Problem {
             Self::Unanswered => {
                 "Look in the server's log for a hang or a crash, and send progress from slow tools."
             }
-            Self::SlowStart => {
+            Self::LeftWhileStarting => {
                 "Give the server longer to start, or install it first so that it downloads nothing."
+            }
+            Self::SlowStart => {
+                "Install it first so that it downloads nothing, and put off slow work until its first call."
+            }
+            Self::CacheMiss { cause, .. } => advice_on_miss(cause),
+            Self::RepeatedRead { .. } => {
+                "Tell the model to use the result that it has, or have the tool answer that nothing changed."
             }
             Self::NotAllowed => {
                 "If the client is yours, allow it. If not, a web page may be trying to reach the server."
@@ -190,8 +215,30 @@ impl Problem {
     }
 }
 
+fn advice_on_miss(cause: MissCause) -> &'static str {
+    match cause {
+        MissCause::Tools => "Keep the tools, and their order, the same for a whole conversation.",
+        MissCause::Instructions => {
+            "Keep the instructions fixed, and put what changes, such as the time, in a new message."
+        }
+        MissCause::Messages | MissCause::Compaction => "Add to the history instead of editing it.",
+        MissCause::Model => {
+            "Switch models at the start of a conversation, since each has a cache of its own."
+        }
+        MissCause::Settings => {
+            "Choose settings such as the reasoning effort at the start of a conversation."
+        }
+        MissCause::Expired => {
+            "Ask for a longer cache lifetime, or compact the conversation before a long pause."
+        }
+        MissCause::Unknown => {
+            "Check that the host marks the prompt for caching, and that no gateway changes it or switches accounts."
+        }
+    }
+}
+
 impl FindingKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 16] = [
         Self::ServerFailed,
         Self::SecretInResult,
         Self::RepeatedWrite,
@@ -199,7 +246,10 @@ impl FindingKind {
         Self::RateLimited,
         Self::Unanswered,
         Self::ToolChanged,
+        Self::CacheMiss,
         Self::LargeResult,
+        Self::RepeatedRead,
+        Self::SlowStart,
         Self::StrayOutput,
         Self::InvalidMessage,
         Self::UnlistedTool,
@@ -217,6 +267,9 @@ impl FindingKind {
             Self::Unanswered => "unanswered",
             Self::ToolChanged => "tool_changed",
             Self::LargeResult => "large_result",
+            Self::CacheMiss => "cache_miss",
+            Self::RepeatedRead => "repeated_read",
+            Self::SlowStart => "slow_start",
             Self::StrayOutput => "stray_output",
             Self::InvalidMessage => "invalid_message",
             Self::UnlistedTool => "unlisted_tool",

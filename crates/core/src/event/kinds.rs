@@ -83,6 +83,7 @@ impl Event {
             Self::Operation(operation) => &operation.opening.findings,
             Self::ServerFailed(failure) => &failure.findings,
             Self::Model(call) => &call.findings,
+            Self::Tool(call) => &call.findings,
             Self::OAuth(step) => &step.findings,
             Self::UnattachedFindings(unattached) => &unattached.findings,
             _ => &[],

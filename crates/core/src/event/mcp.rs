@@ -32,6 +32,8 @@ pub struct Inside {
     /// The list price of the model calls that the server made for this call and for no other.
     pub model_cost: Option<f64>,
     pub logs: CallLogs,
+    /// On a wrapped server's first answer, when the client sent its first request.
+    pub start_up_began: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +140,11 @@ impl Operation {
 
     pub fn is_tool_call(&self) -> bool {
         self.kind == OperationKind::Request && self.request().method() == "tools/call"
+    }
+
+    /// How long the client waited for the server to start, if this is its first answer.
+    pub fn start_up_seconds(&self) -> Option<f64> {
+        self.ending.seconds_since(self.inside.start_up_began?)
     }
 
     /// Whether the server does the client's work in this operation, and may call APIs and log for it.

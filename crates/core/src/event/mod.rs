@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod api;
+pub mod context;
 mod ending;
 mod finding;
 mod kinds;

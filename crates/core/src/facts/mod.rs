@@ -7,6 +7,7 @@
 mod content;
 mod error_class;
 mod model;
+pub mod outline;
 mod peer;
 mod request;
 mod response;

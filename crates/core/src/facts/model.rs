@@ -1,18 +1,23 @@
 //! Extracts the facts of model requests, tool calls and replies.
 
+use super::outline::estimate_result;
 use super::{FactExtractor, MAX_NAME_BYTES, MAX_TEXT_BYTES, classify};
 use crate::ids::ExchangeId;
+use crate::record::layout::MissCause;
 use crate::record::message::ErrorClass;
 use crate::record::model::{
     Added, LateResult, ModelError, ModelRequest, ModelResponse, ToolResult, ToolUse,
 };
-use crate::wire::json::Json;
+use crate::wire::json::{Json, Object};
 use crate::wire::model::bedrock::{model_name, without_account_ids};
+use crate::wire::model::servers::servers_in_script;
 use crate::wire::model::{Api, ModelHead, Parameters, Part, Prompt, Reply, RequestedTool};
 
 /// The most tool results that are read from one request. A resumed conversation brings many, but a
 /// run waits only for the last ones.
 const MAX_RESULTS: usize = 1024;
+/// The arguments in which hosts and frameworks pass a sub-agent its prompt.
+const TASK_KEYS: [&str; 4] = ["prompt", "message", "task", "input"];
 
 impl FactExtractor<'_> {
     /// `prompt` is absent if the body could not be read.
@@ -21,7 +26,13 @@ impl FactExtractor<'_> {
         let parameters = prompt.map(Prompt::parameters).unwrap_or_default();
         let previous_response = self.name(&members, "previous_response_id");
         let turn_id = || self.name(&members.object("client_metadata"), "turn_id");
+        let turn = members.object("client_metadata").string("x-codex-turn-metadata");
+        let kind =
+            turn.as_deref().and_then(Object::parse).and_then(|turn| turn.string("request_kind"));
+        let compaction = head.is_compaction || kind.as_deref() == Some("compaction");
         ModelRequest {
+            session: self.optional_name(&head.session),
+            compaction,
             api: head.route.api,
             platform: head.route.platform,
             host: head.host.clone(),
@@ -33,7 +44,7 @@ impl FactExtractor<'_> {
                 .optional_name(&head.prompt_id)
                 .or_else(turn_id)
                 .filter(|id| !id.is_empty()),
-            side_call: head.is_side_call,
+            side_call: head.is_side_call.or(compaction.then_some(true)),
             model: self.model(&head.route.model).or_else(|| self.model(&prompt?.model)),
             stream: head.route.streams || members.is_true("stream"),
             // The input of a previous response may have defined tools.
@@ -80,6 +91,8 @@ impl FactExtractor<'_> {
                         id: self.optional_name(id),
                         name: self.optional_name(name),
                         tokens: self.counter.count(response),
+                        estimate: estimate_result(response, *has_media),
+                        hash: (!has_media).then(|| self.digest(without_timing(response))),
                         is_error: *is_error,
                     });
                 }
@@ -97,7 +110,18 @@ impl FactExtractor<'_> {
     /// The caller fills in which exchange and model call it belongs to.
     pub fn tool_use(&self, call: &RequestedTool) -> ToolUse {
         let arguments = call.canonical_arguments();
+        let members = Object::parse(&arguments);
+        let task = members
+            .as_ref()
+            .and_then(|members| TASK_KEYS.iter().find_map(|key| members.string(key)));
+        let scripted =
+            if members.is_none() { servers_in_script(&arguments) } else { Default::default() };
         ToolUse {
+            task: task.map(|task| self.digest(task.trim())),
+            scripted_servers: scripted
+                .into_iter()
+                .map(|it| self.mask_and_clip(it, MAX_NAME_BYTES))
+                .collect(),
             exchange: ExchangeId::default(),
             call: None,
             id: self.optional_name(&call.id),
@@ -151,6 +175,8 @@ impl FactExtractor<'_> {
                     time: result.time,
                 })
                 .collect(),
+            miss_cause: reply.cache_diagnosis.as_deref().and_then(miss_cause),
+            quota: reply.quota.clone(),
             inner_passes: reply.has_inner_passes,
             ..ModelResponse::default()
         }
@@ -163,4 +189,23 @@ impl FactExtractor<'_> {
     fn optional_name(&self, text: &Option<String>) -> Option<String> {
         Some(self.mask_and_clip(text.as_ref()?, MAX_NAME_BYTES))
     }
+}
+
+/// Codex begins a result with how long the tool took, which differs between two results that are the same.
+fn without_timing(result: &str) -> &str {
+    let is_timed = result.starts_with("Script completed") || result.starts_with("Wall time");
+    result.split_once("Output:").filter(|_| is_timed).map_or(result, |(_, output)| output)
+}
+
+/// `diagnosis` is Anthropic's word or OpenAI's. Some words say only that the provider cannot tell.
+fn miss_cause(diagnosis: &str) -> Option<MissCause> {
+    Some(match diagnosis {
+        "tools_changed" => MissCause::Tools,
+        "system_changed" => MissCause::Instructions,
+        "messages_changed" | "input_changed" => MissCause::Messages,
+        "model_changed" => MissCause::Model,
+        "context_compacted" => MissCause::Compaction,
+        other if other.ends_with("_changed") => MissCause::Settings,
+        _ => return None,
+    })
 }

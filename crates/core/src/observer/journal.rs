@@ -3,7 +3,7 @@
 //! A record is lent to the driver first, and analysed at the next poll. So the driver can write it
 //! without a copy being made.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,13 +12,17 @@ use super::notice::Notice;
 use super::recorder::Draft;
 use super::recounts::Recounts;
 use crate::analysis::Analyzer;
-use crate::ids::RecordingId;
+use crate::ids::{Digest, RecordingId};
 use crate::join::Joiner;
+use crate::record::carry::Carry;
 use crate::record::header::Header;
+use crate::record::model::ModelRequest;
 use crate::record::{Entry, PreviousState, Record};
 
 /// The queue of drafts shrinks to this capacity whenever it is empty.
 const KEPT_DRAFTS: usize = 1024;
+/// The most threads that are remembered as seen. At the limit all are forgotten.
+const MAX_THREADS: usize = 10_000;
 
 /// Something that the driver must get for the observer, because it needs files or is slow. Each is
 /// asked for only when the traffic first needs it, so that none slows a server's start.
@@ -31,6 +35,8 @@ pub enum Need {
     PreviousState,
     /// Find out whether any model tap is running. No further record comes until it is supplied.
     TapPresence,
+    /// Find the last call of this thread in the earlier recordings. This is asked once for each thread.
+    EarlierCall(Digest),
 }
 
 pub enum Output<'a> {
@@ -53,9 +59,10 @@ pub struct Journal {
     pub has_taps: Option<bool>,
     has_asked_for_tokenizer: bool,
     has_previous_state: bool,
-    /// The previous state waits here until it is recorded, just before the first message about
-    /// tools.
-    previous_state: Option<PreviousState>,
+    /// The threads that have begun in this process, or have been looked for in earlier ones.
+    threads: BTreeSet<Digest>,
+    /// What an earlier recording told waits here, to be recorded just before the draft that needed it.
+    recalled: Option<Entry>,
 }
 
 impl Journal {
@@ -70,13 +77,18 @@ impl Journal {
             has_taps: None,
             has_asked_for_tokenizer: false,
             has_previous_state: false,
-            previous_state: None,
+            threads: BTreeSet::new(),
+            recalled: None,
         }
     }
 
     pub fn handle_previous_state(&mut self, previous: Option<PreviousState>) {
         self.has_previous_state = true;
-        self.previous_state = previous;
+        self.recalled = previous.map(Entry::PreviousState);
+    }
+
+    pub fn handle_earlier_call(&mut self, call: Option<Carry>) {
+        self.recalled = call.map(Entry::Resumed);
     }
 
     /// Gives the next record, or else what is needed before it can be made.
@@ -95,8 +107,8 @@ impl Journal {
         if let Some(need) = self.need_for(next) {
             return Some(Output::Need(need));
         }
-        let draft = match self.previous_state.take() {
-            Some(previous) => Draft::new(next.time, Entry::PreviousState(previous)),
+        let draft = match self.recalled.take() {
+            Some(entry) => Draft::new(next.time, entry),
             None => drafts.pop_front()?,
         };
         let record = self.number(draft);
@@ -120,12 +132,32 @@ impl Journal {
             self.has_asked_for_tokenizer = true;
             return Some(Need::Tokenizer);
         }
+        if let Entry::ModelRequest(request) = &draft.entry {
+            return self.need_for_thread(request);
+        }
         let Entry::Message(message) = &draft.entry else { return None };
         if !self.has_previous_state && message.is_about_tools() {
             return Some(Need::PreviousState);
         }
         let is_joinable = self.joiner.accepts(message, &self.analyzer.header().spans);
         (is_joinable && self.has_taps.is_none()).then_some(Need::TapPresence)
+    }
+
+    /// A tap may serve many agents that begin with a made-up history, so it looks back only by an id.
+    fn need_for_thread(&mut self, request: &ModelRequest) -> Option<Need> {
+        let (layout, header) = (request.layout()?, self.analyzer.header());
+        if self.threads.len() >= MAX_THREADS {
+            self.threads.clear();
+        }
+        let is_new = self.threads.insert(layout.thread);
+        let has_id = request.conversation.is_some();
+        let can_be_found = has_id
+            || header.listen.is_none()
+                && request.previous_response.is_none()
+                && !request.offers_no_tools;
+        let is_resumed = is_new && !layout.is_first && !header.spans.api_calls;
+        (is_resumed && can_be_found && (request.compaction || !request.is_side_call()))
+            .then_some(Need::EarlierCall(layout.thread))
     }
 
     /// Gives the draft its number. If a `recount` or `join` record will follow, it flags the

@@ -17,6 +17,7 @@ use crate::event::log::ExportedLog;
 use crate::ids::{Key, RecordingId};
 use crate::observation::{Load, Observation, Stream};
 use crate::prices::Price;
+use crate::record::carry::Carry;
 use crate::record::header::Header;
 use crate::record::{Entry, EventOffset, Exit, Gap, GapReason, PreviousState, Record, Refusal};
 use crate::redact::Redactor;
@@ -182,6 +183,11 @@ impl Observer {
     /// Supplies [`Need::PreviousState`](super::Need::PreviousState).
     pub fn handle_previous_state(&mut self, previous: Option<PreviousState>) {
         self.journal.handle_previous_state(previous);
+    }
+
+    /// Supplies [`Need::EarlierCall`](super::Need::EarlierCall).
+    pub fn handle_earlier_call(&mut self, call: Option<Carry>) {
+        self.journal.handle_earlier_call(call);
     }
 
     /// Supplies [`Need::TapPresence`](super::Need::TapPresence).

@@ -42,6 +42,8 @@ pub enum Entry {
     ModelRequest(Box<ModelRequest>),
     ToolUse(Box<ToolUse>),
     ModelResponse(Box<ModelResponse>),
+    /// The last call of a thread that an earlier process saw, and that this one resumes.
+    Resumed(Carry),
     ApiStart(Box<ApiStart>),
     ApiProgress(Box<ApiProgress>),
     Stderr,
@@ -284,6 +286,7 @@ impl Record {
             "model_request" => Entry::ModelRequest(from_str(line)?),
             "tool_use" => Entry::ToolUse(from_str(line)?),
             "model_response" => Entry::ModelResponse(from_str(line)?),
+            "resumed" => Entry::Resumed(from_str(line)?),
             "api_start" => Entry::ApiStart(from_str(line)?),
             "api_progress" => Entry::ApiProgress(from_str(line)?),
             "stderr" => Entry::Stderr,

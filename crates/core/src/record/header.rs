@@ -25,6 +25,9 @@ pub struct Header {
     /// The server's name, which is `service.name`.
     pub server: String,
     pub target: Target,
+    /// The toolspan process's id, and then those of its ancestors. They tell which agent started a wrapper.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pids: Vec<u32>,
     /// The address that a sidecar listened on.
     pub listen: Option<SocketAddr>,
     /// The other resource attributes.
@@ -43,6 +46,7 @@ impl Header {
             seed,
             server,
             target,
+            pids: Vec::new(),
             listen: None,
             resource: BTreeMap::new(),
             spans: SpanOptions::default(),

@@ -16,6 +16,7 @@ mod close;
 mod defaults;
 mod entry;
 pub mod header;
+pub mod layout;
 pub mod message;
 pub mod model;
 mod oauth;

@@ -1,11 +1,14 @@
 //! The facts of a model call: its request, each tool that the model asks for, and its response.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::close::CloseReason;
 use super::defaults::is_default;
+use super::layout::{Layout, MissCause};
 use super::message::ErrorClass;
 use crate::ids::{Digest, ExchangeId, ModelCallId};
 use crate::tokens::Tokens;
@@ -32,11 +35,16 @@ pub struct ModelRequest {
     pub parent: Option<TraceContext>,
     pub conversation: Option<String>,
     pub sub_agent: Option<String>,
+    /// The host's id for the agent session, if that is not the conversation's id.
+    pub session: Option<String>,
     /// The host's id for the user's prompt. Codex sends it as `turn_id`, and Claude Code in a header.
     #[serde(rename = "errand")]
     pub prompt_id: Option<String>,
     /// Whether this is a side call, if the host says. Read it through `is_side_call`.
     pub side_call: Option<bool>,
+    /// Whether the host says that it asks for a summary, to replace the history with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compaction: bool,
     pub model: Option<String>,
     pub stream: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -56,6 +64,11 @@ impl ModelRequest {
         self.history.as_ref().map_or(&[], |history| &history.added.results)
     }
 
+    /// Older recordings have none.
+    pub fn layout(&self) -> Option<&Layout> {
+        self.history.as_ref()?.layout.as_deref()
+    }
+
     pub fn adds_more_than_results(&self) -> bool {
         self.history.as_ref().is_some_and(|history| history.added.other_tokens > 0)
     }
@@ -73,6 +86,7 @@ impl ModelRequest {
 }
 
 /// How a request's messages relate to those of earlier requests.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct History {
     /// A hash of all the request's messages, and of the previous response's id if it names one.
@@ -84,6 +98,7 @@ pub struct History {
     pub setup: Digest,
     /// How many messages are left out of the record's body, since earlier records have them.
     pub omitted: u64,
+    pub layout: Option<Box<Layout>>,
     #[serde(flatten)]
     pub added: Added,
 }
@@ -108,6 +123,9 @@ pub struct ToolResult {
     pub id: Option<String>,
     pub name: Option<String>,
     pub tokens: Tokens,
+    /// Its size as a [`Layout`] counts it.
+    pub estimate: u64,
+    pub hash: Option<Digest>,
     #[serde(skip_serializing_if = "is_default")]
     pub is_error: bool,
 }
@@ -125,6 +143,11 @@ pub struct ToolUse {
     /// A hash of the canonical arguments, under the state folder's key.
     pub arguments: Digest,
     pub tokens: Tokens,
+    /// A hash of the argument that could be a sub-agent's prompt.
+    pub task: Option<Digest>,
+    /// The MCP servers whose tools a script names, as Codex's `exec` does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scripted_servers: Vec<String>,
     /// When the tool call began. It is set only for a hosted tool, which the provider runs itself.
     /// The record's own time is then the call's end, unless it awaits its result.
     pub hosted: Option<Timestamp>,
@@ -169,6 +192,11 @@ pub struct ModelResponse {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub late_results: Vec<LateResult>,
     pub cost: Option<Cost>,
+    /// The provider's own diagnosis of a cache miss.
+    pub miss_cause: Option<MissCause>,
+    /// How much of each of a subscription's quotas is used, from 0 to 1, by the name of its window.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub quota: BTreeMap<String, f64>,
     pub first_chunk: Option<Timestamp>,
     /// The waits between chunks, grouped by [`SECOND_BUCKETS`]. Each entry is a count of waits, and
     /// their mean in seconds.

@@ -139,7 +139,7 @@ impl Talk {
         Self { prompt, headers: Vec::new() }
     }
 
-    pub fn with_headers(task: &str, headers: Headers<'static>) -> Self {
+    pub fn with_headers(task: &str, headers: &[(&'static str, &'static str)]) -> Self {
         Self { headers: headers.into(), ..Self::new(task) }
     }
 
@@ -163,12 +163,40 @@ impl Talk {
         input: u64,
         tools: &[(&str, &str)],
     ) -> &mut Self {
+        self.billed_turn(tap, json!({"input_tokens": input, "output_tokens": 10}), tools)
+    }
+
+    /// The same, with `read` tokens from the cache, and the rest of the input written to it.
+    pub fn cached_turn(
+        &mut self,
+        tap: &mut Transcript<impl View>,
+        (input, read): (u64, u64),
+        tools: &[(&str, &str)],
+    ) -> &mut Self {
+        let usage = json!({"input_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": input - read, "output_tokens": 10});
+        self.billed_turn(tap, usage, tools)
+    }
+
+    /// Sets the names of the tools that the prompt defines.
+    pub fn offer(&mut self, tools: &[&str]) -> &mut Self {
+        let definition =
+            |name| json!({"name": name, "description": "Does what its name says. ".repeat(20)});
+        self.prompt["tools"] = tools.iter().map(definition).collect();
+        self
+    }
+
+    fn billed_turn(
+        &mut self,
+        tap: &mut Transcript<impl View>,
+        usage: Value,
+        tools: &[(&str, &str)],
+    ) -> &mut Self {
         let block = |(id, name): &(&str, &str)| json!({"type": "tool_use", "id": id, "name": name, "input": {"city": "Oslo"}});
         let (content, reason) = match tools {
             [] => (json!([{"type": "text", "text": "Done."}]), "end_turn"),
             _ => (tools.iter().map(block).collect(), "tool_use"),
         };
-        let reply = json!({"content": content, "stop_reason": reason, "usage": {"input_tokens": input, "output_tokens": 10}});
+        let reply = json!({"content": content, "stop_reason": reason, "usage": usage});
         tap.exchange(MESSAGES, &self.headers, &self.prompt, &reply);
         self.add("assistant", content)
     }

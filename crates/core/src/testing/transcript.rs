@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::analysis::Replay;
+use crate::analysis::{Replay, last_call_of};
 use crate::event::agent::PendingToolCall;
 use crate::event::{Event, Outcome};
 use crate::ids::{ExchangeId, Key, RecordingId};
@@ -48,6 +48,8 @@ pub struct Setup {
     pub header: Header,
     pub prices: Vec<Price>,
     pub previous_state: Option<PreviousState>,
+    /// The lines in which a resumed thread is looked for.
+    pub earlier_recording: String,
     /// Without it, the test supplies the tokenizer itself, or never does.
     pub has_tokenizer: bool,
     /// A new segment begins at the first flush after this many bytes of records.
@@ -97,6 +99,7 @@ impl<V: View> Transcript<V> {
             header: test_header(),
             prices: Vec::new(),
             previous_state: None,
+            earlier_recording: String::new(),
             has_tokenizer: true,
             segment_bytes: usize::MAX,
         };
@@ -229,6 +232,14 @@ impl<V: View> Transcript<V> {
             Need::Tokenizer => {}
             Need::PreviousState => {
                 self.observer.handle_previous_state(self.setup.previous_state.take());
+            }
+            Need::EarlierCall(thread) => {
+                let records = self
+                    .setup
+                    .earlier_recording
+                    .lines()
+                    .filter_map(|line| Record::parse(line).ok()?);
+                self.observer.handle_earlier_call(last_call_of(thread, records));
             }
             Need::TapPresence => {
                 let is_tap = !self.published.calls().is_empty();

@@ -8,6 +8,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request, response};
 use super::api_head::{ApiHead, is_rate_limited};
 use super::headers::{BodyType, Media, trace_context};
 use super::mcp_head::{self, McpHead, SessionId};
+use super::model::cache::{Quota, quota_in_headers};
 use super::model::{BedrockHead, ModelHead, Platform};
 use super::oauth::OAuthHead;
 use super::traceparent::TraceContext;
@@ -48,6 +49,7 @@ pub struct ResponseHead {
     pub is_rate_limited: bool,
     pub challenge: Option<Box<Challenge>>,
     pub bedrock: Option<Box<BedrockHead>>,
+    pub quota: Quota,
     /// The compression of the WebSocket that the response opens.
     pub deflate: Deflate,
     pub body: BodyType,
@@ -70,6 +72,7 @@ pub struct CopyPlan {
     /// Servers repeat the session id in every response, but only a new one is worth copying.
     new_session: bool,
     bedrock_headers: bool,
+    quota: bool,
     upgraded_bytes: bool,
     sizes: bool,
 }
@@ -111,6 +114,7 @@ impl RequestHead {
             Channel::Model(model) => CopyPlan {
                 request_body: true,
                 response_body: Wanted::Always,
+                quota: true,
                 bedrock_headers: model.route.platform == Some(Platform::Bedrock),
                 ..nothing
             },
@@ -167,6 +171,7 @@ impl ResponseHead {
                 Box::new(Challenge { metadata_url, dialled: dialled.into() })
             }),
             bedrock: plan.bedrock_headers.then(|| Box::new(BedrockHead::new(&head.headers))),
+            quota: if plan.quota { quota_in_headers(&head.headers) } else { Quota::new() },
             deflate: match head.status {
                 StatusCode::SWITCHING_PROTOCOLS => Deflate::negotiated(&head.headers),
                 _ => Deflate::default(),

@@ -26,6 +26,9 @@ pub struct InferenceMetrics {
     usage: [Counter<u64>; 4],
     reasoning: Counter<u64>,
     cost: Counter<f64>,
+    cache_misses: Counter<u64>,
+    cache_lost: Counter<u64>,
+    cache_lost_cost: Counter<f64>,
     tool_duration: Histogram<f64>,
     context: Counter<u64>,
     carried: Counter<u64>,
@@ -48,9 +51,10 @@ impl InferenceMetrics {
             };
         let powers = |base: f64, count: i32| (0..count).map(|power| base.powi(power)).collect();
         let seconds = |spec| histogram(spec, "s", SECOND_BUCKETS.into());
-        let tokens = |(name, description): metric::Spec| {
-            meter.u64_counter(name).with_description(description).with_unit("{token}").build()
+        let counter = |(name, description): metric::Spec, unit: &'static str| {
+            meter.u64_counter(name).with_description(description).with_unit(unit).build()
         };
+        let tokens = |spec| counter(spec, "{token}");
         let dollars = |(name, description): metric::Spec| {
             meter.f64_counter(name).with_description(description).with_unit("{USD}").build()
         };
@@ -66,6 +70,9 @@ impl InferenceMetrics {
                 .map(tokens),
             reasoning: tokens(metric::REASONING),
             cost: dollars(metric::COST),
+            cache_misses: counter(metric::CACHE_MISSES, "{miss}"),
+            cache_lost: tokens(metric::CACHE_LOST),
+            cache_lost_cost: dollars(metric::CACHE_LOST_COST),
             tool_duration: seconds(metric::EXECUTE_TOOL),
             context: tokens(metric::CONTEXT),
             carried: tokens(metric::CARRIED),
@@ -108,6 +115,15 @@ impl InferenceMetrics {
             let caller = call.opening.callers.as_ref().and_then(|callers| callers.tool.as_ref());
             let tool = caller.map(|tool| labels.tool(tool)).unwrap_or_default();
             self.cost.add(cost.total, &[&model[..], &tool].concat());
+        }
+        if let Some(miss) = &call.cache_miss {
+            let cause =
+                [&model[..], &[KeyValue::new(names::MISS_CAUSE, miss.cause.name())]].concat();
+            self.cache_misses.add(1, &cause);
+            self.cache_lost.add(miss.lost_tokens, &cause);
+            if let Some(cost) = miss.lost_cost {
+                self.cache_lost_cost.add(cost, &cause);
+            }
         }
         if let Some(tokens @ 1..) = usage.reasoning {
             self.reasoning.add(tokens, &model);

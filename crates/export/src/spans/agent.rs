@@ -15,6 +15,7 @@ use toolspan_core::time::{known_seconds, system_time};
 use toolspan_core::wire::model::{Api, BilledUsage, Platform};
 
 use super::attributes::Attributes;
+use super::context::describe_context;
 use super::empty::empty_span;
 use crate::names;
 
@@ -38,6 +39,7 @@ pub fn run_span(header: &Header, run: &AgentRun) -> SpanData {
     let AgentRun { start, totals, ending } = run;
     let mut attributes = identify_run(header, run);
     attributes.text(names::CONVERSATION_ID, start.conversation.as_deref());
+    attributes.text(names::AGENT_SESSION, start.origin.session.as_deref());
     attributes.text(names::SUB_AGENT, start.sub_agent.as_deref());
     attributes.count(names::TURNS, Some(totals.turns.max(1)));
     attributes.count(names::TOOL_CALLS, Some(totals.tool_calls));
@@ -82,6 +84,8 @@ pub fn model_span(header: &Header, call: &ModelCall) -> SpanData {
     attributes.real(names::TIME_TO_FIRST_CHUNK, seconds_to_first_chunk(call));
     describe_usage(&mut attributes, response.usage, header.spans.cache_write_name);
     attributes.real(names::COST, response.cost.map(|cost| cost.total));
+    attributes.text(names::AGENT_SESSION, opening.origin.session.as_deref());
+    describe_context(&mut attributes, call);
     attributes.count(names::HTTP_STATUS, response.status.map(u64::from));
     attributes.count(names::RESPONSE_BYTES, response.status.map(|_| response.bytes));
     let by_status = || ErrorClass::of_code(response.status?.into());
@@ -109,7 +113,7 @@ pub fn model_span(header: &Header, call: &ModelCall) -> SpanData {
 }
 
 pub fn tool_span(header: &Header, call: &ToolCall) -> SpanData {
-    let ToolCall { opening, ending, result, context } = call;
+    let ToolCall { opening, ending, result, context, sub_agent_cost, .. } = call;
     let tool = &opening.tool;
     let mut attributes = identify_tool_call(header, call);
     attributes.text(names::TOOL_CALL_ID, tool.id.as_deref());
@@ -121,6 +125,7 @@ pub fn tool_span(header: &Header, call: &ToolCall) -> SpanData {
     attributes.set(names::TOKEN_METHOD, (tool.tokens + result.unwrap_or_default()).method.name());
     attributes.count(names::CONTEXT_TOKENS, context.map(|growth| growth.tokens));
     attributes.text(names::CONTEXT_METHOD, context.map(|growth| growth.method()));
+    attributes.real(names::SUB_AGENT_COST, *sub_agent_cost);
     attributes.text(names::TOOL_ARGUMENTS, opening.content.as_deref());
     attributes.text(names::TOOL_RESULT, ending.content.as_deref());
     span_with_outcome(
@@ -241,6 +246,7 @@ fn carried_event(tool: &str, carried: Carried, time: Timestamp) -> trace::Event 
     attributes.text(names::TOOL_NAME, Some(tool));
     attributes.count(names::CARRIED_TOKENS, Some(carried.tokens));
     attributes.real(names::CARRIED_COST, carried.cost);
+    attributes.flag(names::CARRIED_ESTIMATED, carried.is_estimated);
     trace::Event::new(names::CARRIED_EVENT, system_time(time), attributes.0, 0)
 }
 

@@ -60,6 +60,7 @@ pub fn describe_inside(attributes: &mut Attributes, operation: &Operation) {
         attributes.set(names::API_TIME, time.api_seconds());
         attributes.real(names::UNCLEAR_TIME, (time.unclear > 0.0).then_some(time.unclear));
     }
+    attributes.real(names::START_UP_TIME, operation.start_up_seconds());
     attributes.real(names::API_COST, *model_cost);
     if operation.ending.outcome.is_failure() && !logs.entries.is_empty() {
         attributes.set(names::LOGS, logs.ending(MAX_LOG_BYTES));

@@ -5,6 +5,7 @@
 pub(crate) mod agent;
 pub(crate) mod api;
 mod attributes;
+mod context;
 mod empty;
 mod oauth;
 pub(crate) mod operation;

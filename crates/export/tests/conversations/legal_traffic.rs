@@ -69,7 +69,7 @@ fn a_retry_is_found_however_many_requests_are_open() {
 
 #[test]
 fn a_host_may_leave_while_the_server_is_starting() {
-    for (seconds, problems) in [(1, &[][..]), (10, &[Problem::SlowStart])] {
+    for (seconds, problems) in [(1, &[][..]), (10, &[Problem::LeftWhileStarting])] {
         let mut talk = Transcript::new();
         talk.client(request(0, "initialize", json!({}))).wait(SignedDuration::from_secs(seconds));
         assert_eq!(talk.finish().problems, problems);

@@ -3,7 +3,9 @@
 mod agent_runs;
 mod api_calls;
 mod attribution;
+mod cache;
 mod clouds;
+mod context;
 mod conventions;
 mod correlation;
 mod findings;

@@ -1,6 +1,5 @@
 //! Narrows a feed to the calls of one user or one client.
 
-use toolspan_core::analysis::Replayed;
 use toolspan_core::event::{Event, Operation, Problem};
 
 #[derive(Clone, Default)]
@@ -23,28 +22,6 @@ impl CallerFilter {
             Event::Listing(_) => true,
             _ => !self.is_set(),
         }
-    }
-
-    /// A finding's own event does not say who called. So those are dropped, and made again from
-    /// the calls that are kept.
-    pub(super) fn narrow(&self, events: Vec<Replayed>) -> Vec<Replayed> {
-        if !self.is_set() {
-            return events;
-        }
-        let mut kept = Vec::new();
-        for replayed in events.into_iter().filter(|replayed| self.keeps(&replayed.event)) {
-            let Replayed { recording, header, offset, event } = &replayed;
-            let span = event.position().map(|position| position.own.span);
-            let findings = event.findings().iter().filter(|finding| finding.span == span);
-            kept.extend(findings.map(|finding| Replayed {
-                recording: *recording,
-                header: header.clone(),
-                offset: *offset,
-                event: Event::Finding(Box::new(finding.clone())),
-            }));
-            kept.push(replayed);
-        }
-        kept
     }
 
     fn made(&self, operation: &Operation) -> bool {

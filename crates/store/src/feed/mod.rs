@@ -4,25 +4,27 @@
 //! [`Feed::refresh`], it continues with new lines and new recordings.
 
 mod callers;
+mod session;
+mod settings;
 mod source;
 mod source_reader;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::ProgressBar;
 use jiff::{SignedDuration, Timestamp};
-use toolspan_core::analysis::{DisplayOptions, Replay, Replayed};
+use toolspan_core::analysis::{Replay, Replayed};
 use toolspan_core::event::Outcome;
 use toolspan_core::ids::RecordingId;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
 
 pub use self::callers::CallerFilter;
+pub use self::session::SessionFilter;
+pub use self::settings::Settings;
 use self::source::in_order;
 pub use self::source::{Bookmark, Source};
 use self::source_reader::SourceReader;
@@ -36,20 +38,6 @@ const MAX_PENDING: usize = 1000;
 /// A tee log does not show that its process was killed. A feed that follows the log assumes so after
 /// this much silence.
 const SILENCE_LIMIT: SignedDuration = SignedDuration::from_hours(1);
-
-pub struct Settings {
-    /// The files, recordings or state folders to read. If there are none, `store` is read.
-    pub paths: Vec<PathBuf>,
-    pub store: Option<Store>,
-    pub since: Option<Timestamp>,
-    pub server: Option<String>,
-    pub caller: CallerFilter,
-    pub display: Option<DisplayOptions>,
-    /// Whether the feed will be refreshed.
-    pub follows: bool,
-    /// The feed advances this bar by the bytes that it reads.
-    pub progress: ProgressBar,
-}
 
 pub struct Feed {
     pub settings: Settings,
@@ -128,13 +116,13 @@ impl Feed {
         loop {
             let Some(replayed) = self.ready.next() else {
                 let events = self.read()?;
-                self.ready = self.settings.caller.narrow(events).into_iter();
+                self.ready = self.settings.narrow(events).into_iter();
                 continue;
             };
             if !self.wants(&replayed.header) {
                 self.other_servers.insert(replayed.header.server.clone());
             }
-            if replayed.event.time().is_none_or(|time| Some(time) >= self.settings.since) {
+            if replayed.event.time().is_none_or(|time| self.settings.includes(time)) {
                 return Some(replayed);
             }
         }
@@ -150,7 +138,8 @@ impl Feed {
         recordings.flat_map(|(id, analyzer)| {
             analyzer
                 .pending()
-                .filter(|event| self.settings.caller.keeps(event))
+                .filter(|event| self.settings.keeps(analyzer.header(), event))
+                .filter(|_| self.settings.includes(Timestamp::MAX))
                 .take(MAX_PENDING)
                 .map(|event| Replayed {
                     recording: *id,

@@ -49,6 +49,8 @@ impl Home {
             paths: paths.iter().map(PathBuf::from).collect(),
             store: Some(self.store()),
             since: None,
+            until: None,
+            session: None,
             server: None,
             display: None,
             follows: false,

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::thread::{Continuity, Thread};
 use crate::analysis::storable::mirrored;
 use crate::event::agent::{Carried, Growth, MAX_CARRIED_TOOLS};
 use crate::ids::Digest;
@@ -21,14 +22,15 @@ pub struct FinishedCall {
     /// The number of the record that began the call's run.
     pub run: u64,
     /// A hash of all the request's messages.
-    whole: Digest,
-    response_id: Option<Digest>,
+    pub whole: Digest,
+    pub response_id: Option<Digest>,
     /// A hash of the request's instructions and tool definitions.
     pub setup: Digest,
-    model: Option<String>,
-    usage: BilledUsage,
-    inner_passes: bool,
+    pub model: Option<String>,
+    pub usage: BilledUsage,
+    pub inner_passes: bool,
     pub result_tokens: ResultTokens,
+    pub thread: Option<Thread>,
 }
 
 /// For each tool, how many of a conversation's input tokens its results take up.
@@ -37,7 +39,7 @@ pub struct ResultTokens {
     tokens: BTreeMap<String, u64>,
 }
 
-mirrored!(struct FinishedCall { run, whole, response_id, setup, model, usage, inner_passes, result_tokens });
+mirrored!(struct FinishedCall { run, whole, response_id, setup, model, usage, inner_passes, result_tokens, thread });
 mirrored!(struct ResultTokens { tokens });
 
 impl FinishedCall {
@@ -47,6 +49,7 @@ impl FinishedCall {
         request: &ModelRequest,
         response: &ModelResponse,
         result_tokens: ResultTokens,
+        thread: Option<Thread>,
     ) -> Option<Self> {
         let history = request.history.as_ref()?;
         Some(Self {
@@ -58,12 +61,17 @@ impl FinishedCall {
             usage: response.usage,
             inner_passes: response.inner_passes,
             result_tokens,
+            thread,
         })
     }
 
-    /// The digests by which a request may say that it extends this call.
+    /// The digests by which a request may find this call.
     pub fn digests(&self) -> Vec<Digest> {
-        [self.whole].into_iter().chain(self.response_id).collect()
+        [self.whole]
+            .into_iter()
+            .chain(self.response_id)
+            .chain(self.thread.as_ref().map(|it| it.layout.thread))
+            .collect()
     }
 
     /// Whether `request` holds this call's messages unchanged, and adds to them.
@@ -72,12 +80,30 @@ impl FinishedCall {
         extends.is_some_and(|extends| extends == self.whole || Some(extends) == self.response_id)
     }
 
+    pub fn continuity_of(&self, request: &ModelRequest) -> Continuity {
+        // After a restart every message is new to the observer, so `extends` says nothing.
+        if self.is_continued_by(request)
+            || request.layout().is_some_and(|it| it.answered == self.whole)
+        {
+            Continuity::Extended
+        } else if self.thread.as_ref().is_some_and(|thread| thread.is_chained) {
+            Continuity::Unknown
+        } else {
+            Continuity::Rewritten
+        }
+    }
+
+    pub fn is_compaction(&self) -> bool {
+        self.thread.as_ref().is_some_and(|thread| thread.is_compaction)
+    }
+
     /// How much each result in the next request grew the input. `None` if something else, such as a
     /// change of model, may have caused the growth.
     pub fn growths(&self, request: &ModelRequest, response: &ModelResponse) -> Option<Vec<Growth>> {
         let history = request.history.as_ref()?;
         let added = &history.added;
-        let is_comparable = history.setup == self.setup
+        let is_comparable = self.is_continued_by(request)
+            && history.setup == self.setup
             && request.model == self.model
             && !self.inner_passes
             && !response.inner_passes;
@@ -98,10 +124,14 @@ impl FinishedCall {
 }
 
 impl ResultTokens {
-    pub fn add(&mut self, tool: &str, growth: Growth) {
-        if self.tokens.len() < MAX_CARRIED_TOOLS || self.tokens.contains_key(tool) {
+    pub fn of(&self, tool: &str) -> u64 {
+        self.tokens.get(tool).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, tool: &str, more: u64) {
+        if more > 0 && (self.tokens.len() < MAX_CARRIED_TOOLS || self.tokens.contains_key(tool)) {
             let tokens = self.tokens.entry(tool.into()).or_default();
-            *tokens = tokens.saturating_add(growth.tokens);
+            *tokens = tokens.saturating_add(more);
         }
     }
 
@@ -115,6 +145,7 @@ impl ResultTokens {
         }
         let share = |tokens: u64| Carried {
             tokens,
+            is_estimated: false,
             cost: response.cost.map(|cost| cost.input * tokens as f64 / input.max(1) as f64),
         };
         self.tokens.iter().map(|(tool, tokens)| (tool.clone(), share(*tokens))).collect()
@@ -122,13 +153,13 @@ impl ResultTokens {
 }
 
 /// Splits `total` in proportion to `weights`, into whole numbers that add up to it.
-fn apportion(total: u64, weights: &[u64]) -> Vec<u64> {
+pub fn apportion(total: u64, weights: &[u64]) -> Vec<u64> {
     let sum: f64 = weights.iter().map(|weight| *weight as f64).sum();
     let (mut weight_so_far, mut given) = (0.0, 0);
     let share = |weight: &u64| {
         weight_so_far += *weight as f64;
         let due = (total as f64 * weight_so_far / sum).round() as u64;
-        due - std::mem::replace(&mut given, due)
+        due.saturating_sub(std::mem::replace(&mut given, due))
     };
     weights.iter().map(share).collect()
 }

@@ -8,7 +8,7 @@ use super::open_run::{OpenRun, host_went_on};
 use super::run_term::RunTerm;
 use super::state::{Agents, RunKey};
 use crate::analysis::context::Context;
-use crate::event::agent::RunStart;
+use crate::event::agent::{Origin, RunStart};
 use crate::event::position::{SpanKey, SpanPosition};
 use crate::ids::ModelCallId;
 use crate::record::model::ModelRequest;
@@ -39,6 +39,7 @@ impl Agents {
         cx: &mut Context,
         request: &ModelRequest,
     ) -> (RunKey, OpenRun) {
+        let session = self.session.of(cx, request);
         let candidates = self
             .related_runs(request)
             .into_iter()
@@ -49,7 +50,7 @@ impl Agents {
             return (key, run);
         }
         self.end_superseded_runs(cx, request);
-        (cx.seq, self.begin_run(cx, request))
+        (cx.seq, self.begin_run(cx, request, session))
     }
 
     /// The model call that `request` continues. If the request brings tool results, `asked` is the
@@ -64,6 +65,25 @@ impl Agents {
             Some(id) => self.finished.get(&id).filter(|call| call.is_continued_by(request)),
             None => Some(self.finished.with(&request.history.as_ref()?.extends).next_back()?.1),
         }
+    }
+
+    /// The call that `request` is compared with. If it continues none, that is its thread's last call.
+    pub(super) fn base_of(
+        &self,
+        request: &ModelRequest,
+        asked: Option<ModelCallId>,
+    ) -> Option<&FinishedCall> {
+        let continued = self.continued_call(request, asked);
+        let Some(layout) = request.layout() else { return continued };
+        let is_billed = |call: &&FinishedCall| call.thread.is_some();
+        // With no id, only its first message tells a new thread from an earlier one.
+        let may_be_known = !layout.is_first || request.conversation.is_some();
+        continued
+            .filter(is_billed)
+            .or_else(|| self.finished.get(&asked?).filter(is_billed))
+            .or_else(|| self.finished.with(&layout.answered).map(|(_, call)| call).rfind(is_billed))
+            .or_else(|| self.latest_of(layout.thread).filter(|_| may_be_known))
+            .or(continued)
     }
 
     /// The runs that share something with `request`. No other run can have evidence for it.
@@ -136,15 +156,18 @@ impl Agents {
         }
     }
 
-    fn begin_run(&self, cx: &Context, request: &ModelRequest) -> OpenRun {
+    fn begin_run(&mut self, cx: &Context, request: &ModelRequest, session: String) -> OpenRun {
         let key = cx.span_key(SpanKey::AGENT);
         let mut position = SpanPosition::under_remote(request.parent.as_ref(), &cx.header, key);
         if request.sub_agent.is_some() {
-            let main =
-                self.runs.with(&RunTerm::Agent(request.conversation.clone(), None)).next_back();
+            let main = self.runs.with(&RunTerm::Agent(Some(session.clone()), None)).next_back();
             position.links.extend(main.map(|(_, main)| main.start.position.own.clone()));
         }
+        let starter = self.delegations.claim(request, &session);
+        position.links.extend(starter.map(|starter| starter.span.clone()));
+        let started_by = starter.map(|starter| (starter.span.span, starter.tool.clone()));
         let start = RunStart {
+            origin: Origin { session: Some(session), started_by },
             time: request.began,
             position,
             conversation: request.conversation.clone(),

@@ -8,7 +8,7 @@ use super::attribution::FinishedCall;
 use crate::analysis::context::Context;
 use crate::analysis::storable::mirrored;
 use crate::event::agent::{
-    AgentRun, Growth, ModelCall, ModelOpening, RunStart, ToolCall, ToolOpening, Totals,
+    AgentRun, ModelCall, ModelOpening, RunStart, ToolCall, ToolOpening, Totals,
 };
 use crate::event::position::{SpanKey, SpanPosition};
 use crate::event::{Ending, Event, Outcome, Party, Problem};
@@ -175,7 +175,7 @@ impl OpenRun {
             self.end_call(cx, ModelCall::without_response(opening, self.latest.clone()));
         }
         for open in self.tools {
-            open.end(cx, None, &without_result);
+            open.end(cx, &without_result);
         }
         for opening in self.hosted {
             cx.emit(hosted_event(opening, never_reported(self.latest.time)));
@@ -202,7 +202,7 @@ impl OpenRun {
         }
         let returned = self.calls.values().flat_map(|call| &call.returned).map(|(_, tool)| tool);
         for tool in self.tools.iter().chain(returned) {
-            events.push(tool.clone().into_event(None, ending));
+            events.push(Event::Tool(Box::new(tool.clone().into_call(ending))));
         }
         events.extend(self.hosted.iter().map(|open| hosted_event(open.clone(), ending.clone())));
         events
@@ -216,17 +216,17 @@ impl OpenTool {
     }
 
     /// `without_result` is the tool's ending if its result never went to the model.
-    pub fn end(self, cx: &mut Context, context: Option<Growth>, without_result: &Ending) {
+    pub fn end(self, cx: &mut Context, without_result: &Ending) {
         if self.result.is_none() {
             cx.emit(Event::PendingToolCall(Box::new(self.opening.to_pending(Some(cx.now)))));
         }
-        cx.emit(self.into_event(context, without_result));
+        cx.emit(Event::Tool(Box::new(self.into_call(without_result))));
     }
 
-    fn into_event(self, context: Option<Growth>, without_result: &Ending) -> Event {
+    pub fn into_call(self, without_result: &Ending) -> ToolCall {
         let (ending, result) = self.result.unzip();
         let ending = ending.unwrap_or_else(|| without_result.clone());
-        Event::Tool(Box::new(ToolCall { opening: self.opening, ending, result, context }))
+        ToolCall { result, ..ToolCall::new(self.opening, ending) }
     }
 }
 
@@ -237,7 +237,7 @@ pub fn never_returned(time: Timestamp) -> Ending {
 }
 
 pub fn hosted_event(opening: ToolOpening, ending: Ending) -> Event {
-    Event::Tool(Box::new(ToolCall { opening, ending, result: None, context: None }))
+    Event::Tool(Box::new(ToolCall::new(opening, ending)))
 }
 
 /// The ending of a hosted tool whose result was in no reply.

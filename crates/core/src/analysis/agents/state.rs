@@ -4,9 +4,12 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::attribution::FinishedCall;
+use super::delegations::Delegations;
 use super::indexed::Indexed;
 use super::open_run::OpenRun;
+use super::reads::Reads;
 use super::run_term::RunTerm;
+use super::sessions::LatestSession;
 use crate::analysis::context::Context;
 use crate::analysis::storable::Storable;
 use crate::event::{Ending, Event};
@@ -15,6 +18,8 @@ use crate::record::carry::State;
 
 /// The most entries that each of the two tables keeps.
 const MAX_TABLE_ENTRIES: usize = 2000;
+/// How long a finished call is remembered, in case a request continues it.
+pub const FINISHED_CALL_MEMORY: SignedDuration = SignedDuration::from_hours(24);
 
 /// The number of the record that began a run.
 pub type RunKey = u64;
@@ -23,6 +28,9 @@ pub struct Agents {
     pub(super) runs: Indexed<RunKey, OpenRun, RunTerm>,
     /// The calls that a later request may continue.
     pub(super) finished: Indexed<ModelCallId, FinishedCall, Digest>,
+    pub(super) session: LatestSession,
+    pub(super) delegations: Delegations,
+    pub(super) reads: Reads,
 }
 
 impl Agents {
@@ -30,6 +38,9 @@ impl Agents {
         Self {
             runs: Indexed::new(MAX_TABLE_ENTRIES, RunTerm::all_of),
             finished: Indexed::new(MAX_TABLE_ENTRIES, FinishedCall::digests),
+            session: LatestSession::default(),
+            delegations: Delegations::default(),
+            reads: Reads::new(),
         }
     }
 
@@ -38,6 +49,7 @@ impl Agents {
             run.end(cx, None);
         }
         while self.finished.pop_due(cx.now).is_some() {}
+        self.reads.expire(cx.now);
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
@@ -64,8 +76,11 @@ impl Agents {
         let runs = (self.runs.iter())
             .map(|(key, deadline, run)| State::AgentRun(*key, deadline, Box::new(run.store())));
         let finished = (self.finished.iter())
-            .map(|(id, deadline, call)| State::FinishedCall(*id, deadline, call.store()));
+            .map(|(id, deadline, call)| State::FinishedCall(*id, deadline, Box::new(call.store())));
         runs.chain(finished)
+            .chain(self.session.store())
+            .chain(self.delegations.store())
+            .chain(self.reads.store())
     }
 
     pub fn restore(&mut self, state: &State) {
@@ -76,8 +91,35 @@ impl Agents {
             State::FinishedCall(id, deadline, stored) => {
                 self.finished.insert(*id, FinishedCall::restore(stored), *deadline);
             }
-            _ => {}
+            _ => {
+                self.session.restore(state);
+                self.delegations.restore(state);
+                self.reads.restore(state);
+            }
         }
+    }
+
+    /// The latest billed call of a thread, for a later process that resumes it.
+    pub fn state_to_resume(&self, thread: Digest) -> Option<State> {
+        // Its id and its run mean nothing in another recording.
+        let call = FinishedCall { run: 0, ..self.latest_of(thread)?.clone() };
+        Some(State::FinishedCall(ModelCallId(0), Timestamp::MAX, Box::new(call.store())))
+    }
+
+    pub fn handle_resumed(&mut self, cx: &Context, state: &State) {
+        if let State::FinishedCall(.., stored) = state {
+            let unused_id = ModelCallId(u64::MAX - cx.seq);
+            self.finished.insert(
+                unused_id,
+                FinishedCall::restore(stored),
+                cx.after(FINISHED_CALL_MEMORY),
+            );
+        }
+    }
+
+    pub(super) fn latest_of(&self, thread: Digest) -> Option<&FinishedCall> {
+        let calls = self.finished.with(&thread).map(|(_, call)| call);
+        calls.max_by_key(|call| call.thread.as_ref().map(|thread| thread.began))
     }
 
     /// Removes the oldest run that has `term` and for which `is_wanted` is true, and gives it.

@@ -1,25 +1,24 @@
 //! Handles the three things that happen in a run: a model request, a tool use and a model response.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
+use super::accounting::{Brought, account};
 use super::attribution::FinishedCall;
 use super::open_run::{
     OpenCall, OpenRun, OpenTool, host_went_on, hosted_event, never_reported, never_returned,
 };
 use super::run_term::RunTerm;
-use super::state::Agents;
+use super::state::{Agents, FINISHED_CALL_MEMORY};
 use crate::analysis::captured;
 use crate::analysis::context::Context;
 use crate::analysis::exchange_end::ending_of_response;
-use crate::event::agent::{ModelCall, ModelOpening, ToolOpening};
+use crate::event::agent::{ModelCall, ModelOpening, ToolCall, ToolOpening};
 use crate::event::{Ending, Event, Outcome, Party};
 use crate::record::Body;
 use crate::record::model::{ModelRequest, ModelResponse, ToolUse};
 
 /// The most tools that one run waits for. Beyond it, the oldest is ended as `unobserved`.
 const MAX_OPEN_TOOLS: usize = 1024;
-/// How long a finished call is remembered, in case a request continues it.
-const FINISHED_CALL_MEMORY: SignedDuration = SignedDuration::from_hours(24);
 
 impl Agents {
     pub fn handle_request(
@@ -39,7 +38,7 @@ impl Agents {
         let asked = returned.last().map(|(_, open)| open.asked_in());
         let settled = [asked, repeated.map(|failed| failed.call)];
         for open in run.tools.extract_if(.., |open| settled.contains(&Some(open.asked_in()))) {
-            open.end(cx, None, &host_went_on(request.began));
+            open.end(cx, &host_went_on(request.began));
         }
         run.totals.turns += u64::from(repeated.is_none() && !request.is_side_call());
         if run.takes_outcome_from(&request) {
@@ -54,7 +53,7 @@ impl Agents {
         {
             position.links.push(parent.clone());
         }
-        let base = self.continued_call(&request, asked).cloned();
+        let base = self.base_of(&request, asked).cloned();
         let opening = ModelOpening {
             position,
             turn: repeated.map_or(run.totals.turns.max(1), |failed| failed.turn),
@@ -62,6 +61,7 @@ impl Agents {
             request,
             content,
             callers: None,
+            origin: run.start.origin.clone(),
         };
         run.calls.insert(opening.request.call_id(), OpenCall { opening, base, returned });
         self.keep_or_end(cx, key, run);
@@ -88,13 +88,14 @@ impl Agents {
             cx.emit(hosted_event(opening, ending));
         } else {
             cx.emit(Event::PendingToolCall(Box::new(opening.to_pending(None))));
+            self.delegations.add(&opening, &run.start.origin.session);
             run.tools.push(OpenTool { opening, result: None });
         }
         if run.hosted.len() > MAX_OPEN_TOOLS {
             cx.emit(hosted_event(run.hosted.remove(0), never_reported(cx.now)));
         }
         if run.tools.len() > MAX_OPEN_TOOLS {
-            run.tools.remove(0).end(cx, None, &never_returned(cx.now));
+            run.tools.remove(0).end(cx, &never_returned(cx.now));
         }
         self.keep_or_end(cx, key, run);
     }
@@ -118,29 +119,59 @@ impl Agents {
         }
         let content = body.and_then(captured::whole);
         let ending = Ending { content, ..ending_of_response(&response, cx.now) };
-        let growths = base.as_ref().and_then(|base| base.growths(&opening.request, &response));
-        let mut result_tokens = base.map(|base| base.result_tokens).unwrap_or_default();
+        let mut call = ModelCall { response, ..ModelCall::without_response(opening, ending) };
+        let brought = measure(&call, base.as_ref(), &returned);
+        let (result_tokens, thread) = account(cx, &mut call, base.as_ref(), &brought);
+        let ModelCall { opening, response, ending, .. } = &call;
         if ending.outcome.is_failure() {
             // A repeat will bring these results again, and its usage will measure them.
             run.tools.splice(..0, returned.into_iter().map(|(_, open)| open));
         } else {
-            for (index, open) in returned {
-                let growth = growths.as_ref().map(|growths| growths[index]);
-                if let Some(growth) = growth {
-                    result_tokens.add(&open.opening.tool.name, growth);
-                }
+            for ((index, open), brought) in returned.into_iter().zip(brought) {
                 self.finished.remove(&open.asked_in());
-                open.end(cx, growth, &ending);
+                let result = &opening.request.results()[index];
+                let repeat = thread
+                    .as_ref()
+                    .and_then(|it| self.reads.check(cx, it.epoch, &open.opening, result));
+                cx.emit(Event::Tool(Box::new(ToolCall {
+                    context: brought.growth,
+                    sub_agent_cost: self.delegations.cost_of(open.opening.position.own.span),
+                    findings: Vec::from_iter(repeat),
+                    ..open.into_call(ending)
+                })));
             }
         }
-        let carried = result_tokens.charge(&response);
-        if let Some(finished) = FinishedCall::new(key, &opening.request, &response, result_tokens) {
+        if let Some(finished) =
+            FinishedCall::new(key, &opening.request, response, result_tokens, thread)
+        {
             self.finished.insert(id, finished, cx.after(FINISHED_CALL_MEMORY));
         }
-        run.follow(&opening, &response, &ending);
-        run.end_call(cx, ModelCall { opening, response, ending, carried, findings: Vec::new() });
+        if let Some(((starter, _), cost)) = opening.origin.started_by.as_ref().zip(response.cost) {
+            self.delegations.add_cost(*starter, cost.total);
+        }
+        run.follow(opening, response, ending);
+        run.end_call(cx, call);
         self.keep_or_end(cx, key, run);
     }
+}
+
+/// Says how much each of the `returned` results grew the input, as far as the usage shows that.
+fn measure(
+    call: &ModelCall,
+    base: Option<&FinishedCall>,
+    returned: &[(usize, OpenTool)],
+) -> Vec<Brought> {
+    let (request, has_failed) = (call.request(), call.ending.outcome.is_failure());
+    let growths =
+        if has_failed { None } else { base.and_then(|base| base.growths(request, &call.response)) };
+    let brought = |(index, open): &(usize, OpenTool)| {
+        Some(Brought {
+            tool: open.opening.tool.name.clone(),
+            estimate: request.results().get(*index)?.estimate,
+            growth: growths.as_ref().map(|growths| growths[*index]),
+        })
+    };
+    returned.iter().map_while(brought).collect()
 }
 
 /// Takes the tools whose results `request` brings out of `run`, each with the index of its result.

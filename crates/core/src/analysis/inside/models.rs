@@ -34,8 +34,15 @@ impl Models {
         let (position, callers) = (in_flight.position(cx), in_flight.callers());
         ledgers.open(&callers);
         let callers = Some(callers);
-        let opening =
-            ModelOpening { position, turn: 0, request, after: Vec::new(), content, callers };
+        let opening = ModelOpening {
+            position,
+            turn: 0,
+            request,
+            after: Vec::new(),
+            content,
+            callers,
+            origin: Default::default(),
+        };
         self.0.insert(opening.request.call_id(), opening);
         if self.0.len() > MAX_ENTRIES
             && let Some((_, oldest)) = self.0.pop_first()

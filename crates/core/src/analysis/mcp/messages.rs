@@ -45,6 +45,7 @@ impl Mcp {
 
     fn handle_request(&mut self, cx: &mut Context, mut request: Box<Message>, body: Option<&Body>) {
         self.operations.sessions.note(cx, &request);
+        self.operations.start_up.note_request(&request, cx.now);
         self.excuse_probes(cx, &request);
         if request.asks_for_work() {
             self.operations.stop_awaiting_logs_of_successes(cx);

@@ -17,6 +17,7 @@ mod probes;
 mod requests;
 mod rounds;
 mod sessions;
+mod start_up;
 mod state;
 mod tasks;
 

@@ -6,14 +6,16 @@ use super::checks::Checks;
 use super::probes::{DISCOVER, found_older_server};
 use super::requests::LISTEN;
 use super::sessions::Sessions;
+use super::start_up::StartUp;
 use crate::analysis::context::Context;
 use crate::analysis::inside::{ApiCalls, AwaitingLogs, Logs};
 use crate::event::{Ending, Event, Inside, Opening, Operation, OperationKind, Outcome};
-use crate::record::message::Message;
+use crate::record::message::{Message, Side};
 
 pub struct Operations {
     pub sessions: Sessions,
     pub checks: Checks,
+    pub start_up: StartUp,
     pub api_calls: ApiCalls,
     pub logs: Logs,
     pub awaiting_logs: AwaitingLogs,
@@ -24,6 +26,7 @@ impl Operations {
         Self {
             sessions: Sessions::new(),
             checks: Checks::new(),
+            start_up: StartUp::default(),
             api_calls: ApiCalls::default(),
             logs: Logs::default(),
             awaiting_logs: AwaitingLogs::default(),
@@ -35,6 +38,9 @@ impl Operations {
         self.checks.check_ending(cx, &mut operation);
         if cx.header.spans.api_calls && operation.is_work() {
             operation.inside = self.api_calls.end_caller(cx, &operation);
+        }
+        if operation.response().is_some_and(|response| response.from == Side::Server) {
+            operation.inside.start_up_began = self.start_up.end();
         }
         if cx.header.spans.reads_stderr && operation.is_work() {
             self.awaiting_logs.add(cx, operation);

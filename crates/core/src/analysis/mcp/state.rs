@@ -7,6 +7,7 @@ use super::abandoned::AbandonedIds;
 use super::operations::Operations;
 use super::requests::{LISTEN, OpenRequest, Requests};
 use super::rounds::Rounds;
+use super::start_up::StartUp;
 use super::tasks::Tasks;
 use crate::analysis::context::Context;
 use crate::analysis::storable::Storable;
@@ -150,6 +151,15 @@ impl Mcp {
     /// The span of a wrapper's one session, under `--trace-per session`.
     pub fn stdio_session_span(&self) -> Option<&TraceContext> {
         self.operations.sessions.span_of(&None)
+    }
+
+    pub fn start_up_began(&self) -> Option<Timestamp> {
+        self.operations.start_up.began()
+    }
+
+    pub fn restore_start_up(&mut self, has_answered: bool, began: Option<Timestamp>) {
+        let otherwise = if has_answered { StartUp::Over } else { StartUp::NotAsked };
+        self.operations.start_up = began.map_or(otherwise, StartUp::AskedAt);
     }
 
     pub fn handle_previous_state(&mut self, previous: PreviousState) {

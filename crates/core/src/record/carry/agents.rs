@@ -1,16 +1,18 @@
 //! The state of model traffic.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::spans::{Callers, Ending, SpanPosition};
-use crate::ids::{Digest, ModelCallId};
+use crate::ids::{Digest, ModelCallId, SpanId};
+use crate::record::layout::Layout;
 use crate::record::model::{ModelRequest, ToolUse};
 use crate::tokens::Tokens;
 use crate::wire::model::BilledUsage;
+use crate::wire::traceparent::TraceContext;
 
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
@@ -36,6 +38,15 @@ pub struct RunStart {
     pub position: SpanPosition,
     pub conversation: Option<String>,
     pub sub_agent: Option<String>,
+    #[serde(default)]
+    pub origin: Origin,
+}
+
+#[skip_serializing_none]
+#[derive(Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub session: Option<String>,
+    pub started_by: Option<(SpanId, String)>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,6 +68,8 @@ pub struct Totals {
 pub struct Carried {
     pub tokens: u64,
     pub cost: Option<f64>,
+    #[serde(default)]
+    pub is_estimated: bool,
 }
 
 #[skip_serializing_none]
@@ -77,6 +90,8 @@ pub struct ModelOpening {
     pub after: Vec<String>,
     pub content: PromptContent,
     pub callers: Option<Callers>,
+    #[serde(default)]
+    pub origin: Origin,
 }
 
 #[skip_serializing_none]
@@ -127,6 +142,29 @@ pub struct FinishedCall {
     pub inner_passes: bool,
     #[serde(rename = "ledger")]
     pub result_tokens: ResultTokens,
+    pub thread: Option<Thread>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Thread {
+    pub layout: Layout,
+    pub began: Timestamp,
+    pub epoch: Digest,
+    pub is_chained: bool,
+    pub is_compaction: bool,
+    pub has_cache: bool,
+    pub estimated: BTreeSet<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+pub struct Delegation {
+    pub span: TraceContext,
+    pub tool: String,
+    pub session: Option<String>,
+    pub task: Option<Digest>,
+    pub thread: Option<Digest>,
+    pub cost: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -116,6 +116,7 @@ pub struct Inside {
     pub refusal: Option<ApiRefusal>,
     pub model_cost: Option<f64>,
     pub logs: CallLogs,
+    pub start_up_began: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DefaultOnError, serde_as, skip_serializing_none};
 
 use crate::ids::SpanId;
+use crate::record::layout::MissCause;
 use crate::record::message::Message;
 use crate::wire::traceparent::TraceContext;
 
@@ -94,16 +95,30 @@ pub enum Problem {
     ProbablyRateLimited,
     NotAllowed,
     Unanswered,
+    #[serde(rename = "slow_start")]
+    LeftWhileStarting,
+    #[serde(rename = "started_slowly")]
     SlowStart,
+    CacheMiss {
+        cause: MissCause,
+        tokens: u64,
+    },
+    RepeatedRead {
+        tokens: u64,
+    },
     ToolChanged,
-    LargeResult { tokens: u64 },
+    LargeResult {
+        tokens: u64,
+    },
     StrayOutput,
     NotJsonRpc,
     ReusedId,
     ResponseToNothing,
     UnlistedTool,
     UndeclaredCapability,
-    Gap { bytes: u64 },
+    Gap {
+        bytes: u64,
+    },
 }
 
 #[skip_serializing_none]

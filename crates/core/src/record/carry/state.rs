@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_with::{VecSkipError, serde_as};
 
-use super::agents::{FinishedCall, ModelOpening, OpenRun};
+use super::agents::{Delegation, FinishedCall, ModelOpening, OpenRun};
 use super::inside::{CallLogs, Ledger, OpenApiCall, Operation};
 use super::mcp::{Challenges, OpenRequest, Round, Session, Task, ToolCatalog};
 use super::spans::Finding;
@@ -50,7 +50,12 @@ pub enum State {
     Challenges(Challenges),
     AgentRun(u64, Timestamp, Box<OpenRun>),
     #[serde(rename = "turn")]
-    FinishedCall(ModelCallId, Timestamp, FinishedCall),
+    FinishedCall(ModelCallId, Timestamp, Box<FinishedCall>),
+    Delegation(Delegation),
+    /// A result that is in a thread's history.
+    Read(Digest, Timestamp),
+    /// The latest agent session, and when it was last active.
+    AgentSession(String, Timestamp),
     ApiCall(Box<OpenApiCall>),
     ServersModelCall(Box<ModelOpening>),
     ApiLedger(SpanId, Ledger),
@@ -67,6 +72,8 @@ pub struct ProcessState {
     /// Whether the server has answered any request.
     pub answered: bool,
     pub had_gap: bool,
+    /// When the client sent its first request, if the server has answered none.
+    pub start_up_began: Option<Timestamp>,
     pub stderr: String,
     #[serde_as(as = "VecSkipError<_>")]
     pub findings: Vec<Finding>,

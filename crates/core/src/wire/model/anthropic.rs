@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::cache;
 use super::message::{ModelMessage, Part, RequestedTool, owned_string, text_or_json};
 use super::reply::{MAX_PARTS, Reply};
 use super::usage::{BilledUsage, total};
@@ -68,6 +69,8 @@ pub fn read(reply: &mut Reply, event: &Object) {
         "message_delta" => {
             reply.add_finish_reason(owned_string(&event.object("delta"), "stop_reason"));
             read_usage(reply, &event.object("usage"));
+            let late = cache::diagnosis(event).or_else(|| cache::diagnosis(&event.object("delta")));
+            reply.cache_diagnosis = late.or(reply.cache_diagnosis.take());
         }
         "message_stop" => reply.is_over = true,
         _ => {}
@@ -77,6 +80,7 @@ pub fn read(reply: &mut Reply, event: &Object) {
 fn read_message(reply: &mut Reply, message: &Object) {
     let now = reply.now;
     reply.read_identity(message, ["id", "model"]);
+    reply.cache_diagnosis = cache::diagnosis(message);
     for part in Part::all_in(message.get("content"), |block| reply_part(block, now)) {
         reply.add_whole(part);
     }

@@ -15,7 +15,10 @@ pub struct ModelHead {
     pub port: u16,
     pub conversation: Option<String>,
     pub sub_agent: Option<String>,
+    /// The id of the agent session, if that is not the conversation's.
+    pub session: Option<String>,
     pub prompt_id: Option<String>,
+    pub is_compaction: bool,
     /// Whether this is a side call, if the host says.
     pub is_side_call: Option<bool>,
 }
@@ -25,14 +28,19 @@ impl ModelHead {
     pub fn new(head: &request::Parts, upstream: &Uri) -> Option<Self> {
         let route = Route::of_path(head.uri.path())?;
         let header = |name| text(&head.headers, name).filter(|id| !id.is_empty()).map(String::from);
+        // Each of Codex's sub-agents has a thread of its own, in the session of its root.
+        let own_thread =
+            header("thread-id").filter(|id| header("session-id").is_some_and(|it| it != *id));
         Some(Self {
+            session: own_thread.as_ref().and(header("session-id")),
+            is_compaction: text(&head.headers, "x-claude-code-request-class") == Some("compaction"),
             host: bare_host(upstream.host()?).into(),
             port: port_of(upstream),
             conversation: match route.api {
                 Api::Responses => header("thread-id").or_else(|| header("session-id")),
                 _ => header("x-claude-code-session-id"),
             },
-            sub_agent: header("x-claude-code-agent-id"),
+            sub_agent: header("x-claude-code-agent-id").or(own_thread),
             prompt_id: header("x-claude-code-prompt-id"),
             is_side_call: match text(&head.headers, "x-claude-code-request-class") {
                 Some("auxiliary" | "compaction") => Some(true),

@@ -6,6 +6,7 @@
 mod anthropic;
 mod api;
 pub mod bedrock;
+pub mod cache;
 mod chat;
 mod chat_calls;
 mod converse;
@@ -17,13 +18,14 @@ mod prompt;
 mod reply;
 mod responses;
 mod route;
+pub mod servers;
 mod tools;
 mod usage;
 
 pub use self::api::{Api, Platform};
 pub use self::bedrock::BedrockHead;
 pub use self::head::ModelHead;
-pub use self::message::{Part, RequestedTool};
+pub use self::message::{ModelMessage, Part, RequestedTool};
 pub use self::prompt::{MAX_STOP_SEQUENCES, Parameters, Prompt};
 pub use self::reply::Reply;
 pub use self::route::Route;

@@ -85,7 +85,8 @@ impl<'a> Prompt<'a> {
         items.iter().filter(|item| self.as_tool_item(**item).is_none()).count()
     }
 
-    fn as_tool_item(&self, item: Json<'a>) -> Option<Object<'a>> {
+    /// The item, if it defines tools instead of being a message.
+    pub fn as_tool_item(&self, item: Json<'a>) -> Option<Object<'a>> {
         // The search spares most items from being parsed.
         if self.api != Api::Responses || !item.text().contains(ADDITIONAL_TOOLS) {
             return None;

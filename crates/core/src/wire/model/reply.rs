@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::api::Api;
+use super::cache::Quota;
 use super::message::{ModelMessage, Part, RequestedTool, error_in, owned_string, text_or_json};
 use super::usage::{BilledUsage, Charges};
 use crate::wire::json::Object;
@@ -32,6 +33,9 @@ pub struct Reply {
     finished_choices: Vec<u64>,
     pub billed: BilledUsage,
     pub charges: Charges,
+    /// The provider's word for why its cache missed.
+    pub cache_diagnosis: Option<String>,
+    pub quota: Quota,
     pub late_results: Vec<LateResult>,
     /// The type and the text of an error that the provider reported.
     pub error: Option<(Option<String>, String)>,

@@ -3,6 +3,7 @@
 use genai_prices::UsageKey;
 use jiff::Timestamp;
 
+use super::cache;
 use super::chat::read_usage;
 use super::message::{ModelMessage, Part, RequestedTool, error_in, owned_string, text_or_json};
 use super::reply::Reply;
@@ -101,6 +102,7 @@ pub fn read(reply: &mut Reply, event: &Object) {
         "error" if reply.error.is_none() => {
             reply.error = Some((owned_string(event, "code"), text_or_json(event.get("message"))))
         }
+        "codex.rate_limits" => reply.quota = cache::quota_in_event(event),
         other => reply.has_output |= other.ends_with(".delta"),
     }
 }
@@ -108,6 +110,7 @@ pub fn read(reply: &mut Reply, event: &Object) {
 fn read_final_response(reply: &mut Reply, response: &Object) {
     reply.read_identity(response, ["id", "model"]);
     reply.read_error(response);
+    reply.cache_diagnosis = cache::diagnosis(response);
     if response.string("status").as_deref() == Some("failed") {
         reply.fail();
     }

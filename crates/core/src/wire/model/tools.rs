@@ -21,14 +21,14 @@ const NAME_KEYS: [&str; 3] = ["name", "server_label", "mcp_server_name"];
 pub struct ToolDefinition {
     #[serde(rename = "type")]
     kind: String,
-    name: String,
+    pub name: String,
     description: Option<String>,
     parameters: Option<Box<RawValue>>,
 }
 
 impl ToolDefinition {
     /// Reads one entry of a request's list of tools, which may define several.
-    pub(super) fn all_in(api: Api, entry: &Object) -> Vec<Self> {
+    pub fn all_in(api: Api, entry: &Object) -> Vec<Self> {
         match api {
             Api::Gemini => entry.iter().flat_map(Self::of_gemini).collect(),
             Api::Converse => entry.iter().filter_map(Self::of_converse).collect(),

@@ -16,7 +16,9 @@ use crate::wire::jsonrpc::MessageKind;
 const HUNG_SECONDS: f64 = 30.0;
 
 /// A client that leaves a starting server sooner than this was just closed, and nothing is wrong.
-const SLOW_START_SECONDS: f64 = 8.0;
+const GIVING_UP_SECONDS: f64 = 8.0;
+/// Servers that need no download start in well under this time, even on a busy machine.
+const SLOW_START_SECONDS: f64 = 5.0;
 
 /// How much of a logged error a finding quotes.
 const MAX_QUOTED_BYTES: usize = 200;
@@ -37,6 +39,7 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
                 .filter(|(_, evidence)| !challenges.hold(cx, exchange, evidence))
         }),
         no_answer(call),
+        slow_start(call),
     ];
     for (problem, mut evidence) in found.into_iter().flatten() {
         if let Some(line) = call.inside.logs.error_line()
@@ -109,6 +112,14 @@ fn refused_credential(call: &Operation) -> Found {
     })
 }
 
+fn slow_start(call: &Operation) -> Found {
+    let seconds = call.start_up_seconds().filter(|seconds| *seconds >= SLOW_START_SECONDS)?;
+    Some((
+        Problem::SlowStart,
+        format!("the server took {} to give its first answer", duration(seconds)),
+    ))
+}
+
 fn no_answer(call: &Operation) -> Found {
     if call.kind != OperationKind::Request || call.ending.outcome == Outcome::Ok {
         return None;
@@ -125,7 +136,8 @@ fn no_answer(call: &Operation) -> Found {
     match ending.outcome {
         Outcome::Unanswered if is_starting(call) && cause.by != Some(Party::Server) => {
             let (_, evidence) = unanswered(cause.text.as_str());
-            (call.seconds() >= Some(SLOW_START_SECONDS)).then_some((Problem::SlowStart, evidence))
+            (call.seconds() >= Some(GIVING_UP_SECONDS))
+                .then_some((Problem::LeftWhileStarting, evidence))
         }
         _ if ending.is_unanswered() => Some(unanswered(cause.text.as_str())),
         Outcome::Cancelled if ending.response.is_none() && call.seconds() >= Some(HUNG_SECONDS) => {

@@ -11,6 +11,7 @@ use crate::prices::{self, Price};
 use crate::record::model::{History, ModelError, ModelRequest, ModelResponse, ToolUse};
 use crate::record::{CloseReason, Entry};
 use crate::wire::frame::{Content, Frame};
+use crate::wire::model::cache::Quota;
 use crate::wire::model::{Api, BedrockHead, ModelHead, Prompt, Reply};
 use crate::wire::traceparent::TraceContext;
 
@@ -83,6 +84,10 @@ impl ObservedCall {
         self.reply.id.clone()
     }
 
+    pub fn note_quota(&mut self, quota: &Quota) {
+        self.reply.quota.clone_from(quota);
+    }
+
     pub fn read_bedrock_head(&mut self, head: &BedrockHead) {
         head.add_to(&mut self.reply);
     }
@@ -111,7 +116,7 @@ impl ObservedCall {
                 ..extractor.model_request(&self.head, prompt.as_ref())
             };
             let Some(prompt) = &prompt else { return (request, None) };
-            let compared = calls.known_messages.compare(prompt, extractor.key);
+            let compared = calls.known_messages.compare(prompt, extractor);
             let previous_response = request.previous_response.as_ref();
             request.history = Some(History {
                 whole: previous_response
@@ -121,6 +126,7 @@ impl ObservedCall {
                 setup: compared.setup,
                 omitted: (prompt.count_messages(&prompt.history)
                     - prompt.count_messages(&compared.added)) as u64,
+                layout: Some(Box::new(compared.outlines.layout(&request, prompt, extractor.key))),
                 added: extractor.added(&request, &compared.added),
             });
             (request, Some((prompt, compared)))

@@ -38,6 +38,7 @@ impl ModelExchange {
             head.status == 200 && head.body.media == Media::Other && self.call.asks_for_stream();
         let media = if is_untyped_stream { Media::EventStream } else { head.body.media };
         self.call.status = Some(head.status);
+        self.call.note_quota(&head.quota);
         self.is_bedrock_stream = media == Media::AwsEventStream;
         if let Some(bedrock) = &head.bedrock {
             self.call.read_bedrock_head(bedrock);

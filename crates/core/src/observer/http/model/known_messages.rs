@@ -4,31 +4,26 @@
 //! would grow with the square of the number of turns.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use twox_hash::XxHash3_64;
 
-use crate::ids::{Digest, Key};
+use super::layout::Outlines;
+use crate::facts::FactExtractor;
+use crate::facts::outline::Outline;
+use crate::ids::Digest;
 use crate::wire::json::Json;
-use crate::wire::model::{Part, Prompt};
+use crate::wire::model::Prompt;
 
 /// The most messages and tool definitions that are remembered. At the limit all are forgotten, so the
 /// next request is read in full.
-const MAX_REMEMBERED: usize = 200_000;
-/// Claude Code begins its instructions with this text, followed by a checksum that differs every time.
-const BILLING_NOTE: &str = "x-anthropic-billing-header:";
+const MAX_REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
 pub struct KnownMessages {
-    /// The fingerprints that are already worked out, by a fast hash of the text as it was sent.
-    by_text: HashMap<u64, Fingerprint>,
+    /// The outlines that are already made, by a fast hash of the text as it was sent.
+    by_text: HashMap<u64, Arc<Outline>>,
     known: HashSet<Digest>,
-}
-
-#[derive(Clone, Copy)]
-struct Fingerprint {
-    /// This stays the same when the host reformats the message, or moves its cache markers.
-    digest: Digest,
-    is_from_model: bool,
 }
 
 pub struct Comparison<'a> {
@@ -42,94 +37,58 @@ pub struct Comparison<'a> {
     /// A hash of the instructions and tool definitions.
     pub setup: Digest,
     pub is_setup_new: bool,
+    pub outlines: Outlines,
 }
 
 impl KnownMessages {
-    pub fn compare<'a>(&mut self, prompt: &Prompt<'a>, key: &Key) -> Comparison<'a> {
+    pub fn compare<'a>(
+        &mut self,
+        prompt: &Prompt<'a>,
+        extractor: &FactExtractor,
+    ) -> Comparison<'a> {
         if self.by_text.len().max(self.known.len()) > MAX_REMEMBERED {
             *self = Self::default();
         }
-        let fingerprints: Vec<_> =
-            prompt.history.iter().map(|item| self.of_message(prompt, *item, key)).collect();
-        let is_new: Vec<_> = fingerprints
-            .iter()
-            .map(|fingerprint| !self.known.contains(&fingerprint.digest))
-            .collect();
-        self.known.extend(fingerprints.iter().map(|fingerprint| fingerprint.digest));
+        let outlines = Outlines {
+            messages: self
+                .outlines(&prompt.history, |item| extractor.outline_message(prompt, item)),
+            tools: self
+                .outlines(&prompt.tools(), |entry| extractor.outline_tools(prompt.api, entry)),
+            instructions: extractor.outline_instructions(prompt),
+        };
+        let messages = &outlines.messages;
+        let is_new: Vec<_> =
+            messages.iter().map(|message| !self.known.contains(&message.hash)).collect();
+        self.known.extend(messages.iter().map(|message| message.hash));
 
-        let output_before = |end| {
-            end - fingerprints[..end]
-                .iter()
-                .rev()
-                .take_while(|fingerprint| fingerprint.is_from_model)
-                .count()
-        };
-        let after_last_output = fingerprints
+        let last_output = outlines.start_of_last_output();
+        let first_new = is_new.iter().position(|is_new| *is_new);
+        let first = first_new
+            .map_or(last_output, |at| outlines.start_of_output_before(at).min(last_output));
+        let parts = outlines
+            .tools
             .iter()
-            .rposition(|fingerprint| fingerprint.is_from_model)
-            .map_or(0, |at| at + 1);
-        let last_output = output_before(after_last_output);
-        let first = is_new
-            .iter()
-            .position(|is_new| *is_new)
-            .map_or(last_output, output_before)
-            .min(last_output);
-        let hash = |fingerprints: &[Fingerprint]| {
-            Digest::of(
-                &fingerprints
-                    .iter()
-                    .map(|fingerprint| &fingerprint.digest.0[..])
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let setup = self.of_setup(prompt, key);
+            .map(|tool| &tool.hash.0[..])
+            .chain([&outlines.instructions.hash.0[..]]);
+        let setup = Digest::of(&parts.collect::<Vec<_>>());
         Comparison {
-            whole: hash(&fingerprints),
-            before: hash(&fingerprints[..first]),
-            added: (first..fingerprints.len())
+            whole: outlines.hash_of_first(messages.len()),
+            before: outlines.hash_of_first(first),
+            added: (first..messages.len())
                 .filter(|at| is_new[*at] || *at >= last_output)
                 .map(|at| prompt.history[at])
                 .collect(),
             setup,
             is_setup_new: self.known.insert(setup),
+            outlines,
         }
     }
 
-    fn of_message(&mut self, prompt: &Prompt, item: Json, key: &Key) -> Fingerprint {
-        self.fingerprint(item, || {
-            let message = prompt.api.message(item);
-            let text = serde_json::to_vec(&message).unwrap_or_default();
-            Fingerprint { digest: key.derive(&[&text]), is_from_model: message.is_from_model() }
-        })
-    }
-
-    fn of_setup(&mut self, prompt: &Prompt, key: &Key) -> Digest {
-        let of_tool = |tool: Json| {
-            let read = || {
-                let members = tool.object().unwrap_or_default();
-                let defining = members.iter().filter(|(name, _)| *name != "cache_control");
-                let texts: Vec<_> = defining
-                    .flat_map(|(name, value)| [name.as_bytes(), value.text().as_bytes()])
-                    .collect();
-                Fingerprint { digest: key.derive(&texts), is_from_model: false }
-            };
-            self.fingerprint(tool, read).digest
+    fn outlines(&mut self, items: &[Json], make: impl Fn(Json) -> Outline) -> Vec<Arc<Outline>> {
+        let outline = |item: &Json| {
+            let known = self.by_text.entry(XxHash3_64::oneshot(item.text().as_bytes()));
+            known.or_insert_with(|| Arc::new(make(*item))).clone()
         };
-        let tools: Vec<_> = prompt.tools().into_iter().map(of_tool).collect();
-        let instructions = prompt.instructions();
-        let texts = instructions
-            .iter()
-            .filter_map(Part::text)
-            .filter(|text| !text.starts_with(BILLING_NOTE));
-        key.derive(
-            &texts
-                .map(str::as_bytes)
-                .chain(tools.iter().map(|tool| &tool.0[..]))
-                .collect::<Vec<_>>(),
-        )
-    }
-
-    fn fingerprint(&mut self, item: Json, read: impl FnOnce() -> Fingerprint) -> Fingerprint {
-        *self.by_text.entry(XxHash3_64::oneshot(item.text().as_bytes())).or_insert_with(read)
+        items.iter().map(outline).collect()
     }
 }

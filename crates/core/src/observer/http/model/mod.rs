@@ -9,6 +9,7 @@ mod chunk_times;
 mod exchange;
 mod held_input;
 mod known_messages;
+mod layout;
 mod socket;
 mod socket_calls;
 

@@ -1,0 +1,37 @@
+//! Measures how long a client waits for a wrapped server's first answer.
+//!
+//! A client may give up on its first request and send another. So no one request's duration shows the wait.
+
+use jiff::Timestamp;
+
+use super::probes::{DISCOVER, INITIALIZE};
+use crate::record::message::{Message, Side};
+
+#[derive(Clone, Copy, Default)]
+pub enum StartUp {
+    #[default]
+    NotAsked,
+    AskedAt(Timestamp),
+    Over,
+}
+
+impl StartUp {
+    pub fn note_request(&mut self, request: &Message, now: Timestamp) {
+        if let (Self::NotAsked, Side::Client) = (*self, request.from) {
+            // If a server's first request is real work, its start cannot be told from that work.
+            let is_greeting = matches!(request.method(), INITIALIZE | DISCOVER)
+                || request.method().ends_with("/list");
+            *self =
+                if is_greeting && request.http.is_none() { Self::AskedAt(now) } else { Self::Over };
+        }
+    }
+
+    pub fn began(self) -> Option<Timestamp> {
+        if let Self::AskedAt(began) = self { Some(began) } else { None }
+    }
+
+    /// Call this when the server has answered a request. It gives the wait's beginning the first time.
+    pub fn end(&mut self) -> Option<Timestamp> {
+        std::mem::replace(self, Self::Over).began()
+    }
+}

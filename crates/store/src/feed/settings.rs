@@ -1,0 +1,69 @@
+//! What a feed reads, and which events it gives.
+
+use std::path::PathBuf;
+
+use indicatif::ProgressBar;
+use jiff::Timestamp;
+use toolspan_core::analysis::{DisplayOptions, Replayed};
+use toolspan_core::event::Event;
+use toolspan_core::record::header::Header;
+
+use super::callers::CallerFilter;
+use super::session::SessionFilter;
+use crate::folder::Store;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The files, recordings or state folders to read. If there are none, `store` is read.
+    pub paths: Vec<PathBuf>,
+    pub store: Option<Store>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub session: Option<SessionFilter>,
+    pub server: Option<String>,
+    pub caller: CallerFilter,
+    pub display: Option<DisplayOptions>,
+    /// Whether the feed will be refreshed.
+    pub follows: bool,
+    /// The feed advances this bar by the bytes that it reads.
+    pub progress: ProgressBar,
+}
+
+impl Settings {
+    pub(super) fn includes(&self, time: Timestamp) -> bool {
+        Some(time) >= self.since && self.until.is_none_or(|until| time <= until)
+    }
+
+    pub(super) fn keeps(&self, header: &Header, event: &Event) -> bool {
+        self.caller.keeps(event)
+            && self.session.as_ref().is_none_or(|session| session.keeps(header, event))
+    }
+
+    /// A finding's own event does not say whose call it is about. So those are dropped, and made again from
+    /// the calls that are kept.
+    pub(super) fn narrow(&mut self, events: Vec<Replayed>) -> Vec<Replayed> {
+        if !self.caller.is_set() && self.session.is_none() {
+            return events;
+        }
+        let mut kept = Vec::new();
+        for replayed in events {
+            let Replayed { recording, header, offset, event } = &replayed;
+            if let Some(session) = &mut self.session {
+                session.note(event);
+            }
+            if !self.keeps(header, event) {
+                continue;
+            }
+            let span = event.position().map(|position| position.own.span);
+            let findings = event.findings().iter().filter(|finding| finding.span == span);
+            kept.extend(findings.map(|finding| Replayed {
+                recording: *recording,
+                header: header.clone(),
+                offset: *offset,
+                event: Event::Finding(Box::new(finding.clone())),
+            }));
+            kept.push(replayed);
+        }
+        kept
+    }
+}
