@@ -9,7 +9,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use log::warn;
 use toolspan_core::analysis::DisplayOptions;
+use toolspan_core::prices::{Price, Prices};
 use toolspan_store::feed::{CallerFilter, Feed, Settings};
+use toolspan_store::prices::prices;
 
 use super::options::Folders;
 
@@ -50,6 +52,20 @@ impl Selection {
     }
 }
 
+/// The option of the commands that show costs.
+#[derive(clap::Args)]
+pub struct Pricing {
+    /// A model's price, in dollars per million tokens, in place of its recorded cost; may be repeated
+    #[arg(long, value_name = "MODEL=IN,OUT[,READ[,WRITE]]")]
+    price: Vec<Price>,
+}
+
+impl Pricing {
+    pub fn prices(&self, folders: &Folders) -> Prices {
+        prices(self.price.clone(), folders.store())
+    }
+}
+
 /// Returns the settings for reading `paths` once, with a progress bar on stderr. With no paths, the
 /// state folder's recent recordings are read.
 pub fn settings(paths: &[PathBuf], folders: &Folders) -> Settings {
@@ -62,6 +78,7 @@ pub fn settings(paths: &[PathBuf], folders: &Folders) -> Settings {
         server: None,
         caller: CallerFilter::default(),
         display: None,
+        prices: None,
         follows: false,
         progress: ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear),
     }

@@ -19,6 +19,7 @@ mod model;
 pub mod options;
 mod output;
 mod pem;
+mod prices;
 mod report;
 pub mod server_name;
 mod settings;
@@ -103,6 +104,9 @@ enum Command {
     Ui(ui::Args),
     /// Send recordings or tee logs to a collector
     Export(export::Args),
+    /// Keep the list of model prices up to date
+    #[command(subcommand)]
+    Prices(prices::Command),
     /// Print a completion script for a shell
     Completions(manuals::Completions),
     /// Print the manual page, or write one for each subcommand
@@ -144,6 +148,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Tail(args)) => tail::run(args, &folders),
         Some(Command::Ui(args)) => ui::run(args, &folders),
         Some(Command::Export(args)) => export::run(&args, &folders, &sources),
+        Some(Command::Prices(command)) => prices::run(command, &folders),
         Some(Command::Install(args)) => install::run(Goal::Wrapped, &args, &folders, &sources),
         Some(Command::Uninstall(args)) => install::run(Goal::Unwrapped, &args, &folders, &sources),
         Some(Command::Doctor(args)) => doctor::run(*args, &folders, &sources),

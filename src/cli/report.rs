@@ -10,7 +10,7 @@ use toolspan_core::text::{counted, printable_json};
 use toolspan_store::feed::{self, Feed};
 
 use super::choices;
-use super::inputs::{Selection, UNUSABLE_INPUT, note_unknown_names};
+use super::inputs::{Pricing, Selection, UNUSABLE_INPUT, note_unknown_names};
 use super::options::Folders;
 use super::output::print;
 use super::sources::{Layer, Sources};
@@ -20,6 +20,8 @@ use crate::report::{Report, Tally};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    pricing: Pricing,
     /// Print JSON instead of tables
     #[arg(long)]
     json: bool,
@@ -33,7 +35,9 @@ pub struct Args {
 
 pub fn run(mut args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let display = Some(DisplayOptions { large_result: args.max_result_tokens });
-    let mut feed = Feed::open(feed::Settings { display, ..args.selection.settings(folders) })?;
+    let prices = Some(args.pricing.prices(folders));
+    let mut feed =
+        Feed::open(feed::Settings { display, prices, ..args.selection.settings(folders) })?;
     let mut tally = Tally::new(&feed.settings);
     while let Some(replayed) = feed.next_of_any_server() {
         tally.add(&replayed.header.server, &replayed.event);

@@ -13,6 +13,7 @@ use toolspan_core::record::header::{Header, SpanOptions, Target};
 use toolspan_core::redact::{KnownSecrets, Redactor};
 use toolspan_core::time::whole_microseconds;
 use toolspan_export::names;
+use toolspan_store::prices::prices;
 use toolspan_store::retention::Retention;
 
 use super::collectors::collectors;
@@ -89,7 +90,7 @@ pub fn settings(
         retention: Retention::new(options.retain_for, options.retain_size.as_u64()),
         tee: options.tee,
         redactor,
-        prices: options.price,
+        prices: prices(options.price, folders.store()),
         collectors: if options.no_otlp {
             None
         } else {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use toolspan_proxy::http::listener::Listener;
 use toolspan_store::feed::{Feed, Settings};
 
-use super::inputs::Selection;
+use super::inputs::{Pricing, Selection};
 use super::options::Folders;
 use super::output::print;
 use crate::ui::Site;
@@ -22,13 +22,16 @@ const HEAD_LIMIT: Duration = Duration::from_secs(30);
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    pricing: Pricing,
     /// The loopback port to listen on [default: 8789, or a free one if that is taken]
     #[arg(long)]
     port: Option<u16>,
 }
 
-pub fn run(Args { selection, port }: Args, folders: &Folders) -> Result<ExitCode> {
-    let settings = Settings { follows: true, ..selection.settings(folders) };
+pub fn run(Args { selection, pricing, port }: Args, folders: &Folders) -> Result<ExitCode> {
+    let prices = Some(pricing.prices(folders));
+    let settings = Settings { follows: true, prices, ..selection.settings(folders) };
     // The page shows the progress.
     settings.progress.set_draw_target(ProgressDrawTarget::hidden());
     let feed = Feed::open(settings)?;

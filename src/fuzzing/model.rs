@@ -2,7 +2,7 @@
 //! are the events of its reply. The input is read as each API in turn.
 
 use toolspan_core::ids::Digest;
-use toolspan_core::prices;
+use toolspan_core::prices::Prices;
 use toolspan_core::record::Entry;
 use toolspan_core::record::model::{History, ModelRequest};
 use toolspan_core::wire::json::Json;
@@ -58,8 +58,8 @@ fn reply(request: &ModelRequest, events: &str) {
         assert_survives_recording(Entry::ToolUse(Box::new(tool)));
     }
     let mut response = with_extractor(|extractor| extractor.model_response(Some(200), &reply));
-    let any_model = ["*=3,15,0.3,3.75".parse().expect("a price")];
-    response.cost = prices::cost(&any_model, request, &response, &reply.charges);
+    let any_model = vec!["*=3,15,0.3,3.75".parse().expect("a price")];
+    Prices::from(any_model).price(request, &mut response);
     assert!(response.cost.is_none_or(|cost| (0.0..=cost.total).contains(&cost.input)));
     assert_survives_recording(Entry::ModelResponse(Box::new(response)));
     assert_is_json(&reply.take_message());

@@ -37,6 +37,7 @@ fn row() -> Row {
             words,
         }),
         bookmark: Arc::new(Bookmark {
+            prices: None,
             source: Source::Files([].into()),
             recording: RecordingId::ZERO,
             header,

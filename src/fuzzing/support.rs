@@ -73,7 +73,7 @@ pub fn observe_model_exchange(
         key: Key::ZERO,
         redactor: Redactor::new(Vec::new()),
         keeps_bodies: true,
-        prices: Vec::new(),
+        prices: Default::default(),
     });
     for observation in observations {
         observer.handle(NOW, observation, Load::Light);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use toolspan_core::ids::SpanId;
-use toolspan_core::prices::{self, Price};
+use toolspan_core::prices::{Price, Prices};
 use toolspan_core::record::model::{ModelRequest, ModelResponse};
 use toolspan_core::text::{clip, printable};
 use toolspan_core::url::{bare_host, parse_url, port_of, stand_in_url};
@@ -118,9 +118,9 @@ fn price(text: &str) {
     let model = text.split('=').next().map(|model| model.trim().into());
     let usage =
         BilledUsage { input: Some(u64::MAX), output: Some(u64::MAX), ..BilledUsage::default() };
-    let response = ModelResponse { model, usage, ..ModelResponse::default() };
-    let cost = prices::cost(&[price], &ModelRequest::default(), &response, &Default::default());
-    assert!(cost.is_some_and(|cost| (0.0..f64::INFINITY).contains(&cost.total)));
+    let mut response = ModelResponse { model, usage, ..ModelResponse::default() };
+    Prices::from(vec![price]).price(&ModelRequest::default(), &mut response);
+    assert!(response.cost.is_some_and(|cost| (0.0..f64::INFINITY).contains(&cost.total)));
 }
 
 fn setting(text: &str) {

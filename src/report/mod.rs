@@ -8,6 +8,7 @@ pub mod call;
 pub mod callers;
 pub mod findings;
 mod maps;
+mod missing_costs;
 mod servers;
 mod sign_in;
 pub mod summary;
@@ -31,6 +32,7 @@ use self::call::CallSummary;
 use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
+use self::missing_costs::{MissingCostRow, MissingCosts};
 use self::servers::{Lookup, ServerRow, ServerTally};
 use self::tools::ToolRow;
 
@@ -45,6 +47,7 @@ pub struct Tally {
     callers: Callers,
     agents: Agents,
     findings: Findings,
+    missing_costs: MissingCosts,
 }
 
 #[derive(Serialize)]
@@ -55,6 +58,7 @@ pub struct Report {
     users: Vec<CallerRow>,
     clients: Vec<CallerRow>,
     agent_runs: Vec<AgentRunRow>,
+    missing_costs: Vec<MissingCostRow>,
     /// The call that has waited longest comes first.
     pending: Vec<PendingRow>,
     pub findings: Vec<FindingRow>,
@@ -82,6 +86,9 @@ impl Tally {
 
     /// Adds an event of the server or agent called `name`.
     pub fn add(&mut self, name: &str, event: &Event) {
+        if let Event::Model(call) = event {
+            self.missing_costs.add(name, call);
+        }
         match event {
             Event::Operation(operation) => {
                 entry(&mut self.servers, name).add(operation);
@@ -139,6 +146,11 @@ impl Tally {
                 .rows()
                 .into_iter()
                 .filter(|run| self.shows(&run.agent))
+                .collect(),
+            missing_costs: self
+                .missing_costs
+                .rows()
+                .filter(|row| self.shows(&row.server))
                 .collect(),
             users: Vec::new(),
             clients: Vec::new(),
@@ -205,5 +217,9 @@ impl Report {
         self.findings.retain(|row| row.tool.as_ref().is_some_and(|it| is_meant(&row.server, it)));
         self.servers.retain(|server| self.tools.iter().any(|row| row.server == server.server));
         self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, name)));
+        self.missing_costs.retain(|row| {
+            self.agent_runs.iter().any(|run| run.agent == row.server)
+                || self.servers.iter().any(|server| server.server == row.server)
+        });
     }
 }

@@ -7,6 +7,7 @@ use toolspan_core::event::{Event, OperationKind};
 use toolspan_core::text::{counted, dollars, grouped};
 
 use super::maps::{MAX_TOOLS, entry, tool_entry};
+use super::missing_costs::MissingCosts;
 use super::sign_in::SignIn;
 
 const TOOLS_IN_SUMMARY: usize = 3;
@@ -19,7 +20,7 @@ pub struct Summary {
     context: BTreeMap<String, Growth>,
     /// For each tool, how many model calls had its results in their input.
     times_sent: BTreeMap<String, u64>,
-    unpriced_model: Option<String>,
+    missing_costs: MissingCosts,
     mcp_requests: u64,
     mcp_tool_calls: u64,
     failed_mcp_tool_calls: u64,
@@ -46,9 +47,7 @@ impl Summary {
                     *tool_entry(&mut self.times_sent, tool) += 1;
                 }
                 self.failed_calls += u64::from(call.ending.outcome.is_failure());
-                if call.response.cost.is_none() && call.response.usage.output.is_some() {
-                    self.unpriced_model = call.model().map(Into::into);
-                }
+                self.missing_costs.add("", call);
             }
             Event::Tool(call) => {
                 self.totals.tool_calls += 1;
@@ -123,10 +122,7 @@ impl Summary {
 
     fn cost_line(&self) -> Option<String> {
         let Totals { cost, without_cost, .. } = self.totals;
-        let advice = self
-            .unpriced_model
-            .as_ref()
-            .map(|model| format!("no price is known for {model}; give it one with --price"));
+        let advice = self.missing_costs.price_advice();
         match (without_cost, advice) {
             (0, _) => {
                 self.totals.whole_cost().map(|cost| format!("{} at list price", dollars(cost)))

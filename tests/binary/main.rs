@@ -16,6 +16,7 @@ mod lifecycle;
 mod manuals;
 mod metrics;
 mod model;
+mod prices;
 mod privacy;
 mod report;
 mod resilience;

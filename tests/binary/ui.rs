@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -92,6 +92,22 @@ fn each_call_shows_its_own_bodies_from_any_segment_or_a_shared_tee_log() {
             assert_eq!(detail["request"], call(id, "weather").to_string());
             assert!(detail["response"].as_str().unwrap().contains(&format!(r#""id":{id},"#)));
         }
+    }
+}
+
+#[test]
+fn it_prices_a_recording_again() {
+    let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/agent-run.jsonl");
+    let home = Home::new();
+    let ui = Ui::start(&home, &[recording, "--price=scripted-model=1000000,0"]);
+    let run = wait_for("the run", || {
+        ui.get("/api/report")["agent_runs"].get(0).filter(|run| run["outcome"] == "ok").cloned()
+    });
+    assert_eq!(run["cost_usd"].as_f64().map(f64::round), run["input_tokens"].as_f64());
+    for span in [&run, &run["turns"][1]] {
+        let call = ui.get(&format!("/api/calls/{}", span["span_id"].as_str().unwrap()));
+        let cost = json!(["toolspan.cost.usd", span["cost_usd"].as_f64().unwrap().to_string()]);
+        assert!(call["detail"]["attributes"].as_array().unwrap().contains(&cost), "{call}");
     }
 }
 

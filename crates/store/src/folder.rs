@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! key                        The key for hashing arguments
+//! prices.json                The price list that `toolspan prices update` stored
 //! unswept                    The bytes added by each process that exited before its sweep had finished
 //! backups/TIME-RANDOM-FILE   A host's config as it was before an edit
 //! bundles/NAME/              The certificate bundles of one `toolspan agent`
@@ -64,6 +65,10 @@ impl Store {
 
     pub(crate) fn unswept(&self) -> PathBuf {
         self.0.join("unswept")
+    }
+
+    pub fn price_list(&self) -> PathBuf {
+        self.0.join("prices.json")
     }
 
     pub fn backups(&self) -> PathBuf {

@@ -8,6 +8,7 @@ pub mod files;
 pub mod folder;
 mod key;
 pub mod previous;
+pub mod prices;
 pub mod progress;
 pub mod reader;
 pub mod replay;

@@ -41,7 +41,7 @@ fn the_summary_says_how_often_each_tools_results_were_sent() {
         [
             "1 run, 3 model calls, 2 tool calls",
             "1,370 tokens in and 30 out, as reported",
-            "no price is known for m; give it one with --price",
+            "no price is known for m; run `toolspan prices update`, or give it one with --price MODEL=IN,OUT",
             "search added 500 tokens to the context (measured), sent in 2 later model calls: 1,000 input tokens",
             "read added 40 tokens to the context (measured), sent in 1 later model call: 40 input tokens",
         ]

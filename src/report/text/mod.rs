@@ -15,7 +15,7 @@ use self::layout::{known, left_out, local_time, name, names, table};
 use super::findings::FindingRow;
 use super::servers::{Lookup, ServerRow};
 use super::tools::ToolRow;
-use super::{PendingRow, Report};
+use super::{PendingRow, Report, missing_costs};
 
 const MAX_TOOL_ROWS: usize = 40;
 const MAX_FINDINGS: usize = 50;
@@ -49,6 +49,7 @@ impl fmt::Display for Report {
         sections.extend(callers::sections(&self.users, &self.clients));
         sections.extend(self.servers.iter().map(server));
         sections.extend(agents::sections(&self.agent_runs));
+        sections.extend(missing_costs::section(&self.missing_costs));
         sections.extend((!self.pending.is_empty()).then(|| pending(&self.pending)));
         sections.push(findings(&self.findings));
         write!(f, "{}", sections.join("\n\n"))

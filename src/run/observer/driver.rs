@@ -13,7 +13,7 @@ use log::warn;
 use toolspan_core::ids::{Key, RecordingId};
 use toolspan_core::observation::{Load, Observation};
 use toolspan_core::observer::{Config, Need, Observer, Output};
-use toolspan_core::prices;
+use toolspan_core::prices::Prices;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::{Header, Target};
 use toolspan_export::delivery::{Delivery, Sweeper};
@@ -79,6 +79,7 @@ impl Driver {
             let health = settings.health.clone();
             Sweeper::start(store.clone(), settings.retention, header.destination, health)
         });
+        let prices = settings.prices.clone();
         let mut driver = Self {
             observer,
             siblings: settings.siblings.clone(),
@@ -91,7 +92,7 @@ impl Driver {
             sweeper,
         };
         if let Target::ModelApis = driver.header.target {
-            driver.prepare_for_model_calls();
+            driver.prepare_for_model_calls(prices);
         }
         driver
     }
@@ -175,10 +176,10 @@ impl Driver {
 
     /// A model call's records never wait for a recount, because wrappers are waiting for them. So what
     /// they need is loaded before the first one comes.
-    fn prepare_for_model_calls(&mut self) {
+    fn prepare_for_model_calls(&mut self, prices: Prices) {
         self.events.open_tap_file();
         self.tokenizer.start();
-        _ = thread::Builder::new().name("prices".into()).spawn(prices::load);
+        _ = thread::Builder::new().name("prices".into()).spawn(move || prices.load());
     }
 
     fn poll(&mut self, now: Timestamp) {

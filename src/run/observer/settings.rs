@@ -7,7 +7,7 @@ use std::sync::mpsc::Sender;
 use jiff::Timestamp;
 use toolspan_core::event::Event;
 use toolspan_core::ids::Key;
-use toolspan_core::prices::Price;
+use toolspan_core::prices::Prices;
 use toolspan_core::record::header::{Header, Target};
 use toolspan_core::redact::Redactor;
 use toolspan_core::time::whole_microseconds;
@@ -28,7 +28,7 @@ pub struct Settings {
     pub retention: Retention,
     pub tee: Option<PathBuf>,
     pub redactor: Redactor,
-    pub prices: Vec<Price>,
+    pub prices: Prices,
     pub collectors: Option<Collectors>,
     pub health: Arc<Health>,
     /// Where metrics are kept for Prometheus to scrape.

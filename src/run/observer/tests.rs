@@ -41,7 +41,7 @@ impl Wrapper {
             retention: Retention::new(Duration::MAX, u64::MAX),
             tee: None,
             redactor: Redactor::new(Vec::new()),
-            prices: Vec::new(),
+            prices: Default::default(),
             collectors: None,
             health: Arc::default(),
             scrape: None,

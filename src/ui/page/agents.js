@@ -3,9 +3,9 @@
 /** @import { AgentRun, Column, View } from "./types.d.ts" */
 
 import { getReport } from "./api.js";
-import { changeDetector, h } from "./dom.js";
+import { changeDetector, fill, h } from "./dom.js";
 import { dayAndTime, dollars, duration, grouped } from "./format.js";
-import { command, emptyState, outcomeLabel } from "./parts.js";
+import { command, emptyState, missingCosts, outcomeLabel } from "./parts.js";
 import { link } from "./route.js";
 import { sortableTable } from "./table.js";
 
@@ -64,15 +64,17 @@ export function agentsView() {
     ),
     command("toolspan agent -- claude"),
   );
+  const missing = h("div");
   const hasChanged = changeDetector();
   return {
-    element: h("div", "page", none, runs),
+    element: h("div", "page", none, runs, missing),
     async update() {
-      const { agent_runs } = await getReport();
-      if (!hasChanged(agent_runs)) return;
+      const { agent_runs, missing_costs } = await getReport();
+      if (!hasChanged([agent_runs, missing_costs])) return;
       none.hidden = agent_runs.length > 0;
       runs.hidden = !none.hidden;
       table.show(agent_runs);
+      fill(missing, missingCosts(missing_costs));
     },
   };
 }

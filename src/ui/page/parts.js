@@ -1,6 +1,6 @@
 // Small pieces that several views show.
 
-/** @import { Child, Finding, Row } from "./types.d.ts" */
+/** @import { Child, Finding, MissingCost, Row } from "./types.d.ts" */
 
 import { h } from "./dom.js";
 import { counted, dayAndTime } from "./format.js";
@@ -82,6 +82,23 @@ export const emptyState = (title, ...children) =>
 
 /** @type {(text: string) => HTMLElement} */
 export const command = (text) => h("pre", "command", text);
+
+/** @type {(rows: MissingCost[]) => HTMLElement | false} */
+export const missingCosts = (rows) =>
+  rows.length > 0 &&
+  h(
+    "section",
+    {},
+    h("h2", {}, "Missing costs"),
+    rows.map(({ server, calls, message, remedy }) =>
+      h(
+        "p",
+        {},
+        `${server}, ${counted(calls, "call")}: ${message}.`,
+        remedy && ` To get the cost, ${remedy.replaceAll("`", "")}. Then start toolspan ui again.`,
+      ),
+    ),
+  );
 
 /** @type {(pairs: [string, Child][]) => HTMLElement} */
 export const facts = (pairs) =>

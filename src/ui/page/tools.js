@@ -6,7 +6,7 @@ import { getReport } from "./api.js";
 import { apiHosts, timeSection } from "./apis.js";
 import { changeDetector, fill, h, styled } from "./dom.js";
 import { counted, dollars, duration, grouped } from "./format.js";
-import { emptyState, facts } from "./parts.js";
+import { emptyState, facts, missingCosts } from "./parts.js";
 import { link } from "./route.js";
 import { sortableTable } from "./table.js";
 
@@ -130,7 +130,7 @@ export function toolsView() {
     element: h("div", "page", none, tools, time.element, servers),
     async update() {
       const report = await getReport();
-      if (!hasChanged([report.tools, report.servers])) return;
+      if (!hasChanged([report.tools, report.servers, report.missing_costs])) return;
       const called = report.tools.filter((tool) => tool.calls > 0);
       none.hidden = called.length > 0;
       tools.hidden = !none.hidden;
@@ -138,6 +138,7 @@ export function toolsView() {
       time.show(called);
       fill(
         servers,
+        missingCosts(report.missing_costs),
         report.servers.length > 0 && h("h2", {}, "Servers"),
         report.servers.map(serverCard),
       );

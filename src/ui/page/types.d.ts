@@ -188,12 +188,20 @@ export interface Caller {
   last_call: string;
 }
 
+export interface MissingCost {
+  server: string;
+  calls: number;
+  message: string;
+  remedy: string | null;
+}
+
 export interface Report {
   users: Caller[];
   clients: Caller[];
   tools: Tool[];
   servers: Server[];
   agent_runs: AgentRun[];
+  missing_costs: MissingCost[];
   findings: Finding[];
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::analyzer::Analyzer;
 use crate::event::{Event, Outcome};
 use crate::ids::{Key, RecordingId};
+use crate::prices::{Prices, Repricer};
 use crate::record::header::{Header, Target};
 use crate::record::{Entry, EventOffset, Record};
 
@@ -25,6 +26,9 @@ pub struct Replay {
     /// It grows by one small entry for each recording that is read.
     last_seq: BTreeMap<RecordingId, u64>,
     display: Option<DisplayOptions>,
+    /// Without these, every cost stays as it was recorded.
+    prices: Option<Prices>,
+    repricers: BTreeMap<RecordingId, Repricer>,
 }
 
 /// Asks for events that are shown to a person instead of being exported. They hold every body that
@@ -40,6 +44,12 @@ impl Replay {
         Self { display, ..Self::default() }
     }
 
+    /// Prices the model calls again. The user's price replaces a recorded cost, and a list price
+    /// fills in a missing one.
+    pub fn with_prices(self, prices: Option<Prices>) -> Self {
+        Self { prices, ..self }
+    }
+
     pub fn feed(&mut self, record: Record) -> Vec<Replayed> {
         if self.has_seen(&record) {
             return Vec::new();
@@ -47,6 +57,7 @@ impl Replay {
         let id = record.recording;
         let is_exit = matches!(record.entry, Entry::Exit(_));
         self.last_seq.insert(id, record.seq);
+        let Some(record) = self.reprice(record) else { return Vec::new() };
         if let Entry::Start(header) = &record.entry {
             // The `carry` records that follow will restore any earlier state.
             let mut analyzer = analyzer_for(header.clone(), self.display);
@@ -62,6 +73,7 @@ impl Replay {
         let events = take_events(id, analyzer);
         if is_exit {
             self.open.remove(&id);
+            self.repricers.remove(&id);
         }
         events
     }
@@ -73,6 +85,7 @@ impl Replay {
     }
 
     pub fn end_recording(&mut self, id: RecordingId, outcome: Outcome) -> Vec<Replayed> {
+        self.repricers.remove(&id);
         let Some(mut analyzer) = self.open.remove(&id) else { return Vec::new() };
         analyzer.end_without_exit(outcome);
         take_events(id, &mut analyzer)
@@ -81,6 +94,12 @@ impl Replay {
     /// The recordings that have no `exit` record yet.
     pub fn open_recordings(&self) -> &BTreeMap<RecordingId, Analyzer> {
         &self.open
+    }
+
+    fn reprice(&mut self, record: Record) -> Option<Record> {
+        let Some(prices) = &self.prices else { return Some(record) };
+        let new = || Repricer::new(prices.clone());
+        self.repricers.entry(record.recording).or_insert_with(new).reprice(record)
     }
 
     fn has_seen(&self, record: &Record) -> bool {

@@ -8,7 +8,7 @@ use crate::record::model::{
 };
 use crate::wire::json::Json;
 use crate::wire::model::bedrock::{model_name, without_account_ids};
-use crate::wire::model::{Api, ModelHead, Parameters, Part, Prompt, Reply, RequestedTool};
+use crate::wire::model::{Api, Charges, ModelHead, Parameters, Part, Prompt, Reply, RequestedTool};
 
 /// The most tool results that are read from one request. A resumed conversation brings many, but a
 /// run waits only for the last ones.
@@ -144,6 +144,7 @@ impl FactExtractor<'_> {
                 .map(|reason| self.mask_and_clip(reason, MAX_NAME_BYTES))
                 .collect(),
             usage: reply.billed,
+            charges: self.charges(&reply.charges),
             late_results: (reply.late_results.iter())
                 .map(|result| LateResult {
                     id: self.mask_and_clip(&result.id, MAX_NAME_BYTES),
@@ -154,6 +155,15 @@ impl FactExtractor<'_> {
             inner_passes: reply.has_inner_passes,
             ..ModelResponse::default()
         }
+    }
+
+    fn charges(&self, charges: &Charges) -> Charges {
+        let mut masked = charges.clone();
+        masked.service_tier = self.optional_name(&charges.service_tier);
+        for pass in &mut masked.extra_passes {
+            pass.model = self.model(&pass.model);
+        }
+        masked
     }
 
     fn model(&self, id: &Option<String>) -> Option<String> {

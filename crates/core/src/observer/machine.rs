@@ -16,7 +16,7 @@ use crate::event::agent::PendingToolCall;
 use crate::event::log::ExportedLog;
 use crate::ids::{Key, RecordingId};
 use crate::observation::{Load, Observation, Stream};
-use crate::prices::Price;
+use crate::prices::Prices;
 use crate::record::header::Header;
 use crate::record::{Entry, EventOffset, Exit, Gap, GapReason, PreviousState, Record, Refusal};
 use crate::redact::Redactor;
@@ -37,7 +37,7 @@ pub struct Config {
     pub redactor: Redactor,
     /// Whether records get the masked bodies of their messages.
     pub keeps_bodies: bool,
-    pub prices: Vec<Price>,
+    pub prices: Prices,
 }
 
 /// Turns observations into records, and records into events. It does no I/O and has no clock.

@@ -3,8 +3,9 @@
 //! The format is public, and `docs/reference/recordings.md` describes it. Fields, record types and
 //! enum values may be added, but none may be renamed or given a new meaning.
 //!
-//! Records also hold a few plain types from other modules: `Api`, `BilledUsage`, `Parameters`, `MessageKind`,
-//! `RequestId`, `Step`, `TraceContext`, `Tokens` and the ids. Their serialised forms are part of the format too.
+//! Records also hold a few plain types from other modules: `Api`, `BilledUsage`, `Charges`, `Parameters`,
+//! `MessageKind`, `RequestId`, `Step`, `TraceContext`, `Tokens` and the ids. Their serialised forms are part of the
+//! format too.
 //!
 //! A later version may write an enum value that this one does not know, and the record must still
 //! be read. So every enum here has a way to handle unknown values, usually a variant called

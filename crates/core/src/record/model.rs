@@ -9,7 +9,7 @@ use super::defaults::is_default;
 use super::message::ErrorClass;
 use crate::ids::{Digest, ExchangeId, ModelCallId};
 use crate::tokens::Tokens;
-use crate::wire::model::{Api, BilledUsage, Parameters, Platform};
+use crate::wire::model::{Api, BilledUsage, Charges, Parameters, Platform};
 use crate::wire::traceparent::TraceContext;
 
 /// The conventions' histogram buckets for model calls, in seconds. `chunk_waits` is grouped by them.
@@ -168,7 +168,11 @@ pub struct ModelResponse {
     pub inner_passes: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub late_results: Vec<LateResult>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub charges: Charges,
     pub cost: Option<Cost>,
+    /// The advisor's model, if the cost is missing only because that has no price.
+    pub unpriced_advisor: Option<String>,
     pub first_chunk: Option<Timestamp>,
     /// The waits between chunks, grouped by [`SECOND_BUCKETS`]. Each entry is a count of waits, and
     /// their mean in seconds.

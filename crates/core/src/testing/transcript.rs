@@ -107,7 +107,7 @@ impl<V: View> Transcript<V> {
             key: Key::ZERO,
             redactor: Redactor::new(Vec::new()),
             keeps_bodies: setup.header.spans.capture_content,
-            prices: setup.prices.clone(),
+            prices: setup.prices.clone().into(),
         });
         if setup.has_tokenizer {
             observer.handle_tokenizer(Tokenizer::load());

@@ -19,6 +19,7 @@ use jiff::{SignedDuration, Timestamp};
 use toolspan_core::analysis::{DisplayOptions, Replay, Replayed};
 use toolspan_core::event::Outcome;
 use toolspan_core::ids::RecordingId;
+use toolspan_core::prices::Prices;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
 
@@ -45,6 +46,8 @@ pub struct Settings {
     pub server: Option<String>,
     pub caller: CallerFilter,
     pub display: Option<DisplayOptions>,
+    /// Without these, every cost stays as it was recorded.
+    pub prices: Option<Prices>,
     /// Whether the feed will be refreshed.
     pub follows: bool,
     /// The feed advances this bar by the bytes that it reads.
@@ -73,7 +76,7 @@ impl Feed {
         let (folders, files): (Vec<_>, Vec<_>) =
             settings.paths.iter().cloned().partition(|path| path.is_dir());
         let mut feed = Self {
-            replay: Replay::new(settings.display),
+            replay: Replay::new(settings.display).with_prices(settings.prices.clone()),
             stores: Vec::new(),
             known: BTreeSet::new(),
             unread: VecDeque::new(),
@@ -171,6 +174,7 @@ impl Feed {
             source: reader.source.clone(),
             recording: replayed.recording,
             header: replayed.header.clone(),
+            prices: self.settings.prices.clone(),
         })
     }
 

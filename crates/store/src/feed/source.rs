@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use toolspan_core::analysis::Analyzer;
 use toolspan_core::event::{Event, Outcome};
 use toolspan_core::ids::{RecordingId, SpanId};
+use toolspan_core::prices::{Prices, Repricer};
 use toolspan_core::record::header::Header;
 
 use crate::folder::Recording;
@@ -28,6 +29,7 @@ pub struct Bookmark {
     pub source: Source,
     pub recording: RecordingId,
     pub header: Arc<Header>,
+    pub prices: Option<Prices>,
 }
 
 pub fn in_order(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
@@ -56,6 +58,11 @@ impl Bookmark {
     /// the span ends, its outcome is `if_open`.
     pub fn reread(&self, seq: u64, span: SpanId, if_open: Outcome) -> Option<Event> {
         let mut analyzer = Analyzer::new(self.header.clone());
+        let mut repricer = self.prices.clone().map(Repricer::new);
+        let mut reprice = |record| match &mut repricer {
+            Some(repricer) => repricer.reprice(record),
+            None => Some(record),
+        };
         let wanted = |analyzer: &mut Analyzer| {
             let mut events = analyzer.take_events().into_iter().map(|(_, event)| event);
             events.find(|event| event.position().is_some_and(|position| position.own.span == span))
@@ -63,7 +70,8 @@ impl Bookmark {
         for path in self.source.files_from(seq) {
             let mut records = Reader::open(&path).ok()?;
             records.only_from = Some((self.recording, seq.saturating_sub(LOOKBACK)));
-            for record in records.filter(|record| record.recording == self.recording) {
+            let records = records.filter(|record| record.recording == self.recording);
+            for record in records.filter_map(&mut reprice) {
                 analyzer.feed(record);
                 if let Some(event) = wanted(&mut analyzer) {
                     return Some(event);

@@ -51,6 +51,7 @@ impl Home {
             since: None,
             server: None,
             display: None,
+            prices: None,
             follows: false,
             progress: ProgressBar::hidden(),
         }

@@ -9,7 +9,7 @@ use super::oauth_step::StepExchange;
 use crate::ids::ExchangeId;
 use crate::observation::Direction;
 use crate::observer::recorder::Recorder;
-use crate::prices::Price;
+use crate::prices::Prices;
 use crate::record::header::Role;
 use crate::record::{CloseReason, Gap, GapReason};
 use crate::wire::heads::{Channel, RequestHead, ResponseHead};
@@ -33,7 +33,7 @@ enum Exchange {
 }
 
 impl Exchanges {
-    pub fn new(role: Role, prices: Vec<Price>) -> Self {
+    pub fn new(role: Role, prices: Prices) -> Self {
         Self {
             open: BTreeMap::new(),
             held_bytes: 0,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::message::{ModelMessage, Part, RequestedTool, owned_string, text_or_json};
 use super::reply::{MAX_PARTS, Reply};
-use super::usage::{BilledUsage, total};
+use super::usage::{BilledUsage, ExtraPass, total};
 use crate::wire::json::{Json, Object};
 
 /// The types of `usage.iterations` that Anthropic bills, but leaves out of the totals.
@@ -97,12 +97,15 @@ fn reply_part(block: &Object, now: Timestamp) -> Option<Part> {
 fn read_usage(reply: &mut Reply, usage: &Object) {
     let charges = &mut reply.charges;
     let earlier =
-        charges.extra_passes.iter().fold(reply.billed, |rest, (_, pass)| rest.minus(*pass));
+        charges.extra_passes.iter().fold(reply.billed, |rest, pass| rest.minus(pass.usage));
     if usage.get("iterations").is_some() {
         let passes = usage.array("iterations").into_iter().filter_map(Json::object);
         charges.extra_passes = passes
             .filter(|pass| pass.string("type").is_some_and(|kind| EXTRA_PASSES.contains(&&*kind)))
-            .map(|pass| (owned_string(&pass, "model"), counts(&pass, BilledUsage::default())))
+            .map(|pass| ExtraPass {
+                model: owned_string(&pass, "model"),
+                usage: counts(&pass, BilledUsage::default()),
+            })
             .take(MAX_PARTS)
             .collect();
     }
@@ -111,7 +114,7 @@ fn read_usage(reply: &mut Reply, usage: &Object) {
     charges.read_units(usage);
     reply.has_inner_passes |= !charges.extra_passes.is_empty();
     reply.billed =
-        charges.extra_passes.iter().fold(counts(usage, earlier), |sum, (_, pass)| sum.plus(*pass));
+        charges.extra_passes.iter().fold(counts(usage, earlier), |sum, pass| sum.plus(pass.usage));
 }
 
 fn counts(usage: &Object, earlier: BilledUsage) -> BilledUsage {

@@ -28,4 +28,4 @@ pub use self::prompt::{MAX_STOP_SEQUENCES, Parameters, Prompt};
 pub use self::reply::Reply;
 pub use self::route::Route;
 pub use self::tools::ToolDefinition;
-pub use self::usage::{BilledUsage, Charges};
+pub use self::usage::{BilledUsage, Charges, ExtraPass};

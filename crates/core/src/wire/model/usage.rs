@@ -1,5 +1,8 @@
 //! What a provider says it billed, and where OpenAI's APIs and their imitators put those figures.
 
+use std::collections::BTreeMap;
+use std::ops::Not;
+
 use genai_prices::UsageKey;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -68,18 +71,32 @@ pub struct BilledUsage {
 }
 
 /// What a reply's cost depends on, besides its model and its [`BilledUsage`].
-#[derive(Debug, Default)]
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Charges {
     pub service_tier: Option<String>,
     /// Whether Anthropic's fast mode served the call.
+    #[serde(skip_serializing_if = "Not::not")]
     pub is_fast: bool,
     /// Whether Anthropic kept the inference in the United States.
+    #[serde(skip_serializing_if = "Not::not")]
     pub is_us_only: bool,
     /// The counts of things that have a price of their own, such as searches and audio tokens.
-    pub units: Vec<(UsageKey, u64)>,
-    /// The passes that Anthropic bills but leaves out of its totals, each with its model if it names
-    /// one. The reply's usage includes them.
-    pub extra_passes: Vec<(Option<String>, BilledUsage)>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<UsageKey, u64>,
+    /// The passes that Anthropic bills but leaves out of its totals. The reply's usage includes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extra_passes: Vec<ExtraPass>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ExtraPass {
+    /// An advisor's model. Other passes are the work of the call's own model.
+    pub model: Option<String>,
+    pub usage: BilledUsage,
 }
 
 impl BilledUsage {
@@ -148,8 +165,7 @@ impl Charges {
     /// Replaces the count of `unit`, if there is a new one.
     pub(super) fn set(&mut self, unit: UsageKey, count: Option<u64>) {
         if let Some(count) = count {
-            self.units.retain(|(known, _)| *known != unit);
-            self.units.push((unit, count));
+            self.units.insert(unit, count);
         }
     }
 }

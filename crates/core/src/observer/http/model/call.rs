@@ -7,7 +7,7 @@ use super::known_messages::KnownMessages;
 use crate::ids::{Digest, ExchangeId, ModelCallId};
 use crate::observer::notice::Notice;
 use crate::observer::recorder::Recorder;
-use crate::prices::{self, Price};
+use crate::prices::Prices;
 use crate::record::model::{History, ModelError, ModelRequest, ModelResponse, ToolUse};
 use crate::record::{CloseReason, Entry};
 use crate::wire::frame::{Content, Frame};
@@ -18,7 +18,7 @@ use crate::wire::traceparent::TraceContext;
 pub struct ModelCalls {
     next_id: u64,
     known_messages: KnownMessages,
-    prices: Vec<Price>,
+    prices: Prices,
 }
 
 pub struct ObservedCall {
@@ -40,7 +40,7 @@ pub struct ObservedCall {
 }
 
 impl ModelCalls {
-    pub fn new(prices: Vec<Price>) -> Self {
+    pub fn new(prices: Prices) -> Self {
         Self { next_id: 0, known_messages: KnownMessages::default(), prices }
     }
 
@@ -199,7 +199,7 @@ impl ObservedCall {
             chunk_waits: self.chunk_times.waits(),
             ..recorder.extract(|extractor| extractor.model_response(self.status, reply))
         };
-        response.cost = prices::cost(&calls.prices, request, &response, &reply.charges);
+        calls.prices.price(request, &mut response);
         if let Some(detail) = detail
             && !is_whole
             && response.error.is_none()
