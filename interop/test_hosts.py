@@ -124,6 +124,10 @@ def test_the_summary_counts_every_model_call(traced):
     assert [line for line in traced.summary if "not counted" in line or "not traced" in line] == []
 
 
+def test_the_hosts_default_models_have_prices(traced):
+    assert traced.summary[2].endswith(" at list price"), traced.summary
+
+
 def test_the_summary_names_the_opened_hosts(traced):
     [opened] = [line for line in traced.summary if line.startswith("opened ")]
     assert traced.host.model_host in opened

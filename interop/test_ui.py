@@ -207,3 +207,10 @@ def test_a_caller_leads_to_its_own_calls(live, sandbox):
         expect(rows(live, "create_issue")).to_have_count(0)
         live.get_by_role("button", name="client: by-hand").click()
         expect(live.locator(".total")).to_have_text(re.compile(r"^\d+ calls$"))
+
+
+def test_a_missing_cost_names_its_model_and_the_remedy(live, sandbox):
+    sandbox.run("demo", toolspan(sandbox, "demo", "--no-otlp"))
+    live.get_by_role("link", name="Agent runs").click()
+    note = live.get_by_text("no price is known for scripted-model")
+    expect(note).to_contain_text("toolspan prices update")
