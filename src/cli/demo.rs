@@ -31,7 +31,8 @@ use crate::run::listeners::Listeners;
 use crate::run::observer::ObserverThread;
 use crate::run::protocols::ModelApi;
 
-pub fn run(options: Tracing, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
+pub fn run(mut options: Tracing, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
+    options.price.push(model::PRICE.parse().map_err(anyhow::Error::msg)?);
     let own_file = std::env::current_exe().context("cannot find toolspan's own executable")?;
     let command: [OsString; 2] = [own_file.into(), DEMO_SERVER.into()];
     let settings_with_events = |target, name: &str| {

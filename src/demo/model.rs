@@ -13,6 +13,8 @@ use toolspan_core::tokens::{Counter, Tokenizer};
 use super::local;
 
 pub const NAME: &str = "scripted-model";
+/// A made-up price, so that the demo shows costs.
+pub const PRICE: &str = "scripted-model=3,15";
 const THINKING_TIME: Duration = Duration::from_millis(120);
 
 /// Starts the model and returns its URL. It serves until the process ends.

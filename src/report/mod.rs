@@ -8,6 +8,7 @@ pub mod call;
 pub mod callers;
 pub mod findings;
 mod maps;
+mod missing_costs;
 mod servers;
 pub mod sessions;
 mod sign_in;
@@ -34,6 +35,7 @@ use self::call::CallSummary;
 use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
 use self::maps::entry;
+use self::missing_costs::{MissingCostRow, MissingCosts};
 use self::servers::{Lookup, ServerRow, ServerTally};
 use self::sessions::{SessionRow, Sessions};
 use self::tools::ToolRow;
@@ -50,6 +52,7 @@ pub struct Tally {
     agents: Agents,
     sessions: Sessions,
     findings: Findings,
+    missing_costs: MissingCosts,
 }
 
 #[derive(Serialize)]
@@ -62,6 +65,7 @@ pub struct Report {
     /// The session that was active last comes last.
     sessions: Vec<SessionRow>,
     agent_runs: Vec<AgentRunRow>,
+    missing_costs: Vec<MissingCostRow>,
     /// The call that has waited longest comes first.
     pending: Vec<PendingRow>,
     pub findings: Vec<FindingRow>,
@@ -90,6 +94,9 @@ impl Tally {
     pub fn add(&mut self, header: &Header, event: &Event) {
         let name = &header.server;
         self.sessions.add(header, event);
+        if let Event::Model(call) = event {
+            self.missing_costs.add(name, call);
+        }
         match event {
             Event::Operation(operation) => {
                 entry(&mut self.servers, name).add(operation);
@@ -154,6 +161,11 @@ impl Tally {
                 .rows()
                 .into_iter()
                 .filter(|row| tool.is_none() && self.shows(&row.agent))
+                .collect(),
+            missing_costs: self
+                .missing_costs
+                .rows()
+                .filter(|row| self.shows(&row.server))
                 .collect(),
             users: Vec::new(),
             clients: Vec::new(),
@@ -223,5 +235,9 @@ impl Report {
         self.findings.retain(|row| row.tool.as_ref().is_some_and(|it| is_meant(&row.server, it)));
         self.servers.retain(|server| self.tools.iter().any(|row| row.server == server.server));
         self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, name)));
+        self.missing_costs.retain(|row| {
+            self.agent_runs.iter().any(|run| run.agent == row.server)
+                || self.servers.iter().any(|server| server.server == row.server)
+        });
     }
 }

@@ -12,7 +12,7 @@ use super::layout::{Layout, MissCause};
 use super::message::ErrorClass;
 use crate::ids::{Digest, ExchangeId, ModelCallId};
 use crate::tokens::Tokens;
-use crate::wire::model::{Api, BilledUsage, Parameters, Platform};
+use crate::wire::model::{Api, BilledUsage, Charges, Parameters, Platform};
 use crate::wire::traceparent::TraceContext;
 
 /// The conventions' histogram buckets for model calls, in seconds. `chunk_waits` is grouped by them.
@@ -191,12 +191,16 @@ pub struct ModelResponse {
     pub inner_passes: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub late_results: Vec<LateResult>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub charges: Charges,
     pub cost: Option<Cost>,
     /// The provider's own diagnosis of a cache miss.
     pub miss_cause: Option<MissCause>,
     /// How much of each of a subscription's quotas is used, from 0 to 1, by the name of its window.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub quota: BTreeMap<String, f64>,
+    /// The advisor's model, if the cost is missing only because that has no price.
+    pub unpriced_advisor: Option<String>,
     pub first_chunk: Option<Timestamp>,
     /// The waits between chunks, grouped by [`SECOND_BUCKETS`]. Each entry is a count of waits, and
     /// their mean in seconds.

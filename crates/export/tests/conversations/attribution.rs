@@ -23,7 +23,7 @@ fn a_result_is_charged_in_every_later_call_of_its_conversation() {
     talk.turn(&mut tap, 100, &[("a", "big")]).results(&[("a", "x")]);
     talk.turn(&mut tap, 1110, &[("b", "small")]).results(&[("b", "x")]).turn(&mut tap, 1130, &[]);
     talk.add("user", json!("And tomorrow?")).turn(&mut tap, 1150, &[]);
-    talk.prompt["messages"][0]["content"] = json!("A summary");
+    talk.prompt["messages"] = json!([{"role": "user", "content": "A summary"}]);
     talk.add("user", json!("Thanks")).turn(&mut tap, 1170, &[]);
 
     let observed = tap.so_far();

@@ -61,7 +61,7 @@ impl Feed {
         let (folders, files): (Vec<_>, Vec<_>) =
             settings.paths.iter().cloned().partition(|path| path.is_dir());
         let mut feed = Self {
-            replay: Replay::new(settings.display),
+            replay: Replay::new(settings.display).with_prices(settings.prices.clone()),
             stores: Vec::new(),
             known: BTreeSet::new(),
             unread: VecDeque::new(),
@@ -160,6 +160,7 @@ impl Feed {
             source: reader.source.clone(),
             recording: replayed.recording,
             header: replayed.header.clone(),
+            prices: self.settings.prices.clone(),
         })
     }
 

@@ -6,6 +6,7 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 use toolspan_core::analysis::{DisplayOptions, Replayed};
 use toolspan_core::event::Event;
+use toolspan_core::prices::Prices;
 use toolspan_core::record::header::Header;
 
 use super::callers::CallerFilter;
@@ -23,6 +24,8 @@ pub struct Settings {
     pub server: Option<String>,
     pub caller: CallerFilter,
     pub display: Option<DisplayOptions>,
+    /// Without these, every cost stays as it was recorded.
+    pub prices: Option<Prices>,
     /// Whether the feed will be refreshed.
     pub follows: bool,
     /// The feed advances this bar by the bytes that it reads.

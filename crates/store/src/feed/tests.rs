@@ -53,6 +53,7 @@ impl Home {
             session: None,
             server: None,
             display: None,
+            prices: None,
             follows: false,
             progress: ProgressBar::hidden(),
         }
