@@ -8,7 +8,7 @@ import pytest
 
 from support.commands import EVERYTHING_SERVER, TS_CLIENT, over_stdio, toolspan
 from support.grafana import BOARDS, interpolate
-from support.jaeger import run_jaeger
+from support.jaeger import run_jaeger, under, warnings
 from support.processes import Sandbox, eventually
 from support.stack_runs import now, run_agent
 from support.wire import Wire
@@ -17,6 +17,8 @@ pytest_plugins = ["support.stack"]
 
 DEMO, AGENT = "toolspan-demo", "toolspan-demo-agent"
 TOOLS = ["search_errors"] * 2 + ["get_error_events", "search_issues"] + ["create_issue"] * 2
+# How many requests each of those calls makes to the server's API.
+REQUESTS = [1, 1, 1, 4, 1, 1]
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +31,8 @@ def jaeger(stack, tmp_path_factory):
 def demo(jaeger, tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("demo"))
     sandbox.run("demo", toolspan(sandbox, "demo", f"--otlp-endpoint={jaeger.otlp_url}"))
-    # A run, 7 model calls, and each tool call from both sides.
-    return await_spans(jaeger, AGENT, 1 + 7 + 2 * len(TOOLS))
+    # A run, 7 model calls, each tool call from both sides, and the API's requests.
+    return await_spans(jaeger, AGENT, 1 + 7 + 2 * len(TOOLS) + sum(REQUESTS))
 
 
 def await_spans(jaeger, agent, count):
@@ -40,21 +42,8 @@ def await_spans(jaeger, agent, count):
     return jaeger.search(run)
 
 
-def under(parent, spans):
-    children = (
-        span
-        for span in spans
-        if [each["spanID"] for each in span["references"]] == [parent["spanID"]]
-    )
-    return sorted(children, key=lambda span: span["startTime"])
-
-
 def names(spans):
     return [span["operationName"] for span in spans]
-
-
-def warnings(spans):
-    return [(span["operationName"], span["warnings"]) for span in spans if span["warnings"]]
 
 
 def tool_calls(spans):
@@ -89,18 +78,19 @@ def test_the_demo_is_one_trace(demo):
     steps, chat = under(root, demo), "chat scripted-model"
     assert names(steps[::2]) == [chat] * 7
     assert names(steps[1::2]) == [f"execute_tool {tool}" for tool in TOOLS]
-    for step, tool in zip(steps[1::2], TOOLS, strict=True):
+    for step, tool, requests in zip(steps[1::2], TOOLS, REQUESTS, strict=True):
         [call] = under(step, demo)
         assert (step["service"], call["service"]) == (AGENT, DEMO)
         assert call["operationName"] == f"tools/call {tool}"
+        assert len(under(call, demo)) == requests
         assert step["tags"]["toolspan.tokens.context_method"] == "measured"
-    assert len(demo) == 1 + len(steps) + len(TOOLS)
+    assert len(demo) == 1 + len(steps) + len(TOOLS) + sum(REQUESTS)
     billed = sum(step["tags"]["gen_ai.usage.input_tokens"] for step in steps[::2])
     assert root["tags"]["gen_ai.usage.input_tokens"] == billed
     # Where Jaeger says that a parent is missing, or that a clock is off.
     assert not warnings(demo)
     failed = names(span for span in demo if span["tags"].get("error"))
-    assert sorted(failed) == ["execute_tool create_issue", "tools/call create_issue"]
+    assert sorted(failed) == ["POST 127.0.0.1", "execute_tool create_issue", "tools/call create_issue"]
 
 
 def test_a_session_is_one_timeline(jaeger, sandbox):
@@ -116,9 +106,7 @@ def test_a_session_is_one_timeline(jaeger, sandbox):
     [root] = [span for span in spans if not span["references"]]
     assert names(tool_calls(under(root, spans))) == [f"execute_tool {tool}" for tool in TOOLS]
     assert not warnings(spans)
-    assert names(span for span in spans if span["tags"].get("error")) == [
-        "execute_tool create_issue"
-    ]
+    assert sorted(names(span for span in spans if span["tags"].get("error"))) == ["POST 127.0.0.1", "execute_tool create_issue"]
 
 
 def searches(board):

@@ -21,6 +21,8 @@ TAPS = ["assistant", "gateway", DEMO_AGENT]
 SERVERS = ["broken", "long", SIDECAR, "short", "slept", DEMO]
 # Only a misbehaving server fills it.
 FINDINGS = "Findings"
+# Only a wrapper fills it.
+TIME_SPLIT = "Time in the server and in its APIs"
 
 
 def queries(*boards):
@@ -75,7 +77,8 @@ def test_no_panel_hides_behind_anothers_title():
 
 @pytest.mark.parametrize(("title", "column"), queries("calls", "tokens", "health"))
 def test_every_query_has_data_for_the_demo_alone_and_for_a_sidecar_alone(view, title, column):
-    for server in [".*", "broken"] if title == FINDINGS else [".*", DEMO, SIDECAR]:
+    filling = {FINDINGS: ["broken"], TIME_SPLIT: [DEMO]}.get(title, [DEMO, SIDECAR])
+    for server in [".*", *filling]:
         shown = view.show(title, column, server=server)
         assert shown, server
         assert all(math.isfinite(point) for points in shown.values() for point in points), server
@@ -148,6 +151,16 @@ def test_latency_finds_the_demos_slow_call(view):
     for column in ["Mean", "p50", "p95"]:
         assert view.show("Tools", column)["search_issues", DEMO][0] > 1
     assert max(view.show("Latency by tool, p95")["search_issues", DEMO]) > 1
+
+
+def test_the_time_split_agrees_with_the_report(fed, view):
+    [time] = [each["time"] for each in fed.report["tools"] if each["tool"] == "search_issues"]
+    assert view.show(TIME_SPLIT, "Total", tool="search_issues") == approx(
+        {
+            ("search_issues", DEMO, "own"): time["own_seconds"],
+            ("search_issues", "127.0.0.1", DEMO, "api"): time["api_seconds"],
+        }
+    )
 
 
 @pytest.mark.parametrize("server", [DEMO, "short"])

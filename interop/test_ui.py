@@ -30,7 +30,7 @@ def after_demo(tmp_path_factory):
 @pytest.fixture
 def demo(browser, after_demo):
     with open_ui(browser, after_demo) as page:
-        expect(page.locator(".total")).to_have_text("23 calls")
+        expect(page.locator(".total")).to_have_text("32 calls")
         yield page
 
 
@@ -137,7 +137,7 @@ def test_the_keyboard_reaches_a_calls_bodies_and_its_link_comes_back_to_it(demo)
 def test_an_agents_run_has_a_waterfall_and_a_chart_by_tool(demo):
     demo.get_by_role("link", name="Agent runs").click()
     demo.get_by_role("link", name="toolspan-demo-agent").click()
-    expect(demo.locator(".waterfall [role=option]")).to_have_count(20)
+    expect(demo.locator(".waterfall [role=option]")).to_have_count(29)
     expect(rows(demo).nth(3)).to_have_class("row tool")
     expect(demo.locator(".legend li").nth(1)).to_contain_text("get_error_events+10,799 (measured)")
 

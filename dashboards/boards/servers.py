@@ -41,6 +41,16 @@ def current(gauge: str) -> str:
     return f"last_over_time({series(gauge)}[2m])"
 
 
+def time_split() -> Json:
+    by = f"{BY_TOOL}, toolspan_time_part, server_address"
+    seconds = total(series("toolspan_tool_time_seconds_total", CHOSEN_TOOLS), RANGE, by)
+    note = (
+        "Only for servers wrapped with --api-calls. "
+        "In unclear time, the server may have waited for an API, for this call or for another."
+    )
+    return table("Time in the server and in its APIs", by, {"Total": (f"{seconds} > 0", "s")}, note)
+
+
 def call_panels() -> list[Json]:
     every, failed = calls("count"), calls("count", FAILED)
     buckets = "Interpolated within histogram buckets, of which the first ends at 10 ms."
@@ -72,6 +82,7 @@ def call_panels() -> list[Json]:
             "Latency by server, p95", latency(0.95, WINDOW, SERVICE), SERVICE_LEGEND, "s", buckets
         ),
         chart("Latency by tool, p95", latency(0.95, WINDOW, BY_TOOL), TOOL_LEGEND, "s", buckets),
+        time_split(),
         summary("Servers", SERVICE),
         table(
             "Errors by type",

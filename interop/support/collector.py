@@ -10,15 +10,16 @@ from importlib.metadata import distribution
 from threading import Thread
 
 from support.processes import LOOPBACK, Sandbox, free_ports
-from support.spans import Span, decode
+from support.spans import Log, Span, decode, decode_logs
 
 
 @dataclass(frozen=True)
 class Collector:
     http_url: str
     grpc_url: str
-    # Grows while the collector runs, and is complete once it has stopped.
+    # These grow while the collector runs, and are complete once it has stopped.
     received: list[Span]
+    logs: list[Log]
 
     def url(self, protocol: str) -> str:
         return self.grpc_url if protocol == "grpc" else self.http_url
@@ -27,7 +28,8 @@ class Collector:
 @contextmanager
 def run_collector(sandbox: Sandbox, http_port: int | None = None) -> Iterator[Collector]:
     received: list[Span] = []
-    with _sink(received) as sink_port:
+    logs: list[Log] = []
+    with _sink(received, logs) as sink_port:
         free_port, grpc_port = free_ports(2)
         http_port = http_port or free_port
         command = [
@@ -43,18 +45,20 @@ def run_collector(sandbox: Sandbox, http_port: int | None = None) -> Iterator[Co
         ]
         with sandbox.serve("rotel", command, http_port, grpc_port):
             yield Collector(
-                f"http://{LOOPBACK}:{http_port}", f"http://{LOOPBACK}:{grpc_port}", received
+                f"http://{LOOPBACK}:{http_port}", f"http://{LOOPBACK}:{grpc_port}", received, logs
             )
 
 
 @contextmanager
-def _sink(received: list[Span]) -> Iterator[int]:
+def _sink(received: list[Span], logs: list[Log]) -> Iterator[int]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            # Metrics and logs are accepted too, and dropped.
+            # Metrics are accepted too, and dropped.
             if self.path == "/v1/traces":
                 received.extend(decode(gzip.decompress(body)))
+            elif self.path == "/v1/logs":
+                logs.extend(decode_logs(gzip.decompress(body)))
             self.send_response(HTTPStatus.OK)
             self.send_header("Content-Type", "application/x-protobuf")
             self.send_header("Content-Length", "0")

@@ -46,6 +46,25 @@ class Jaeger:
         ]
 
 
+def under(parent: Any, spans: list[Any]) -> list[Any]:
+    """The children of `parent` in order of their start, or the roots if it is `None`."""
+    wanted = [parent["spanID"]] if parent else []
+    children = (span for span in spans if [it["spanID"] for it in span["references"]] == wanted)
+    return sorted(children, key=lambda span: span["startTime"])
+
+
+def outline(spans: list[Any], parent: Any = None) -> list[str]:
+    """Each span's name, indented under its parent's."""
+    lines = []
+    for span in under(parent, spans):
+        lines += [span["operationName"], *(f"  {line}" for line in outline(spans, span))]
+    return lines
+
+
+def warnings(spans: list[Any]) -> list[tuple[str, list[str]]]:
+    return [(span["operationName"], span["warnings"]) for span in spans if span["warnings"]]
+
+
 @contextmanager
 def run_jaeger(stack: Stack, sandbox: Sandbox) -> Iterator[Jaeger]:
     ports = free_ports(len(LISTENERS))

@@ -1,9 +1,10 @@
-"""Spans as plain values, decoded from OTLP."""
+"""Spans and logs as plain values, decoded from OTLP."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
@@ -45,6 +46,13 @@ class Span:
         return str(self["toolspan.outcome"])
 
 
+@dataclass(frozen=True)
+class Log:
+    text: str
+    level: str
+    context: Context
+
+
 class Spans(list[Span]):
     """Spans in order of their start."""
 
@@ -76,6 +84,14 @@ def decode(body: bytes) -> Iterator[Span]:
         for by_scope in by_resource.scope_spans:
             for span in by_scope.spans:
                 yield _span(span, service, by_scope.scope.name)
+
+
+def decode_logs(body: bytes) -> Iterator[Log]:
+    for by_resource in ExportLogsServiceRequest.FromString(body).resource_logs:
+        for by_scope in by_resource.scope_logs:
+            for record in by_scope.log_records:
+                context = (record.trace_id.hex(), record.span_id.hex())
+                yield Log(_value(record.body), record.severity_text, context)
 
 
 def _span(span: trace_pb2.Span, service: str, scope: str) -> Span:

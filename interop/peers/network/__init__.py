@@ -12,6 +12,7 @@ VERTEX_REGION = "us-east5"
 BEDROCK_HOST = f"bedrock-runtime.{AWS_REGION}.amazonaws.com"
 MCP_HOST = "mcp.example.test"
 SIGN_IN_HOST = "login.example.test"
+API_HOST = "api.example.test"
 # No config names this host, so toolspan has no reason to open it.
 OTHER_HOST = "other.example.test"
 HOSTS = (
@@ -23,6 +24,7 @@ HOSTS = (
     BEDROCK_HOST,
     MCP_HOST,
     SIGN_IN_HOST,
+    API_HOST,
     OTHER_HOST,
 )
 MCP_URL = f"https://{MCP_HOST}/mcp"

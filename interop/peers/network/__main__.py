@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from peers.model_script import Script
-from peers.network import HOSTS, HTTPS_PORT, PROXY_PORT, downloads
+from peers.network import HOSTS, HTTPS_PORT, PROXY_PORT, downloads, tracker
 from peers.network.certificates import write_certificates
 from peers.network.journal import Journal
 from peers.network.oauth import SignInServer
@@ -24,7 +24,7 @@ from peers.py_server import server as library
 def application(options: argparse.Namespace) -> ASGIApp:
     journal = Journal(options.folder)
     script = Script(**json.loads(options.script))
-    routes = [*Providers(script, journal).routes(), *downloads.ROUTES]
+    routes = [*Providers(script, journal).routes(), *downloads.ROUTES, *tracker.ROUTES]
 
     security = TransportSecuritySettings(allowed_hosts=list(HOSTS))
     mcp: ASGIApp = library.streamable_http_app(transport_security=security)
