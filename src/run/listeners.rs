@@ -73,7 +73,8 @@ impl Listeners {
         let (listener, address) = self.listen()?;
         let (url, proxy) = (proxy.url(address), Arc::new(proxy));
         let answer = move |request, client| proxy.clone().answer(request, client);
-        self.serving.spawn_on(listener.serve(self.stop.clone(), answer), self.runtime.handle());
+        let serving = listener.passing_on_resets().serve(self.stop.clone(), answer);
+        self.serving.spawn_on(serving, self.runtime.handle());
         Ok(url)
     }
 

@@ -26,6 +26,8 @@ use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::net::reset::Resetter;
+
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Further clients wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 32_768;
@@ -37,20 +39,33 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 type Stream = Either<Box<TlsStream<TcpStream>>, TcpStream>;
 
 /// A response with this extension is not sent. Its connection is closed instead.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the connection was closed on purpose")]
-pub(crate) struct HangUp;
+#[derive(Clone, Copy)]
+pub(crate) enum HangUp {
+    Close,
+    Reset,
+}
+
+impl From<HangUp> for io::Error {
+    fn from(how: HangUp) -> Self {
+        match how {
+            HangUp::Close => io::ErrorKind::ConnectionAborted.into(),
+            HangUp::Reset => io::ErrorKind::ConnectionReset.into(),
+        }
+    }
+}
 
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
     head_limit: Duration,
+    passes_on_resets: bool,
 }
 
 struct Shared<A> {
     http: auto::Builder<TokioExecutor>,
     tls: Option<TlsAcceptor>,
     head_limit: Duration,
+    passes_on_resets: bool,
     draining: CancellationToken,
     answer: A,
 }
@@ -68,7 +83,12 @@ impl Listener {
         // Keepalive detects clients that have vanished, since silent streams are never timed out.
         socket.set_keepalive(true)?;
         socket.bind(address)?;
-        Ok(Self { socket: socket.listen(BACKLOG)?, tls, head_limit })
+        Ok(Self { socket: socket.listen(BACKLOG)?, tls, head_limit, passes_on_resets: false })
+    }
+
+    /// Resets a client's connection if a reset breaks its response. Each connection takes one more descriptor.
+    pub fn passing_on_resets(self) -> Self {
+        Self { passes_on_resets: true, ..self }
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -83,11 +103,12 @@ impl Listener {
         F: Future<Output = Response<B>> + Send + 'static,
         B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
     {
-        let Self { socket, tls, head_limit } = self;
+        let Self { socket, tls, head_limit, passes_on_resets } = self;
         let shared = Arc::new(Shared {
             http: protocols(head_limit),
             tls,
             head_limit,
+            passes_on_resets,
             draining: draining.clone(),
             answer,
         });
@@ -152,6 +173,11 @@ where
     B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
 {
     tcp.set_nodelay(true).ok()?;
+    let (tcp, resetter) = if shared.passes_on_resets {
+        Resetter::attach(tcp).ok()?
+    } else {
+        (tcp, Resetter::default())
+    };
     let stream: Stream = match &shared.tls {
         Some(tls) => Either::Left(Box::new(
             timeout(shared.head_limit, Box::pin(tls.accept(tcp))).await.ok()?.ok()?,
@@ -164,7 +190,10 @@ where
         let response = (shared.answer)(request, client);
         async {
             let response = response.await;
-            if response.extensions().get::<HangUp>().is_some() { Err(HangUp) } else { Ok(response) }
+            match response.extensions().get::<HangUp>() {
+                Some(&how) => Err(io::Error::from(how)),
+                None => Ok(response),
+            }
         }
     });
     let mut connection =
@@ -178,7 +207,7 @@ where
     };
     tokio::select! {
         biased;
-        served = &mut connection => return served.ok(),
+        served = &mut connection => return served.map_err(|error| resetter.pass_on(&*error)).ok(),
         () = no_request_in_time => return None,
         () = shared.draining.cancelled() => connection.as_mut().graceful_shutdown(),
     }

@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use toolspan_core::ids::{Digest, Key};
 use toolspan_core::record::CloseReason;
 use toolspan_core::redact::proxy_credentials;
+use toolspan_core::text::with_causes;
 use toolspan_core::url::is_https;
 use toolspan_core::wire::headers::text;
 
@@ -31,6 +32,7 @@ use super::router::Router;
 use super::socket::Socket;
 use crate::http::listener::{HangUp, into_tcp};
 use crate::http::{CopiedBody, Traffic, own_response};
+use crate::net::reset::is_reset;
 use crate::net::tls::client_config;
 
 type Reply = Response<Either<CopiedBody, Full<Bytes>>>;
@@ -147,8 +149,8 @@ impl HttpsProxy {
         client: SocketAddr,
         report: Report,
     ) -> Reply {
-        let mut reply = match self.next_hop(&mut request, origin).await {
-            Err(error) => self.unreachable(origin, &error, &report),
+        let (mut reply, hang_up) = match self.next_hop(&mut request, origin).await {
+            Err(error) => (self.unreachable(origin, &error, &report), HangUp::Reset),
             Ok(host) => {
                 report.hand_over();
                 let relay = &self.opener.relay;
@@ -158,13 +160,16 @@ impl HttpsProxy {
                 };
                 match sent {
                     Ok(response) => return response.map(Either::Left),
-                    Err(error) => self.unreachable(origin, &error.into(), &Report::default()),
+                    Err(error) => (
+                        own_response(StatusCode::BAD_GATEWAY, &with_causes(&error)),
+                        if is_reset(&error) { HangUp::Reset } else { HangUp::Close },
+                    ),
                 }
             }
         };
         // A server would take a status for its API's answer. Without a proxy, it would have got none.
         if self.sees_all {
-            reply.extensions_mut().insert(HangUp);
+            reply.extensions_mut().insert(hang_up);
         }
         reply
     }

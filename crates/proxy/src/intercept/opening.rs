@@ -34,6 +34,7 @@ use super::plain::{begins_with_request, starts_like_http};
 use super::relay::Relay;
 use super::report::Report;
 use super::socket::{Socket, copy_both_ways, tunnel};
+use crate::net::reset::Resetter;
 use crate::net::tls::server_config;
 
 /// How long each step may take: the client's hello, and the handshake with either side.
@@ -83,10 +84,12 @@ impl Opener {
         let mut origin = connect.origin.into_parts();
         origin.scheme = Some(Scheme::HTTP);
         let Ok(origin) = Uri::from_parts(origin) else { return };
-        self.relay
-            .clone()
-            .serve(origin, connect.client, false, client.rewound(), upstream.tcp)
-            .await;
+        let Ok((tcp, resetter)) = Resetter::attach(client.tcp) else { return };
+        let client = Socket { tcp, ..client }.rewound();
+        let served = self.relay.clone().serve(origin, connect.client, false, client, upstream.tcp);
+        if let Err(error) = served.await {
+            resetter.pass_on(&*error);
+        }
     }
 
     async fn serve_named(&self, connect: Connect, mut client: Socket, upstream: Socket) {
@@ -156,6 +159,7 @@ impl Opener {
         let Ok(mut config) = config else { return note_refusal() };
         // The next connection has another certificate, so it could not resume this session.
         config.send_tls13_tickets = 0;
+        let Ok((client, resetter)) = Resetter::attach(client) else { return };
         let handshake = StartHandshake::from_parts(accepted, client).into_stream(Arc::new(config));
         let Ok(Ok(client)) = timeout(HANDSHAKE_LIMIT, handshake).await else {
             return note_refusal();
@@ -171,13 +175,18 @@ impl Opener {
             },
             _ = upstream.fill_buf(), if !is_http2 => false,
         };
-        if is_http {
+        let served = if is_http {
             self.log.note_opened(&host, fingerprint);
             let Connect { origin, client: address, report, .. } = connect;
             report.hand_over();
-            self.relay.clone().serve(origin, address, is_http2, client, upstream).await;
+            self.relay.clone().serve(origin, address, is_http2, client, upstream).await
         } else {
-            _ = copy_both_ways(split(client), split(upstream), &connect.report).await;
+            copy_both_ways(split(client), split(upstream), &connect.report)
+                .await
+                .map_err(Into::into)
+        };
+        if let Err(error) = served {
+            resetter.pass_on(&*error);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Headers pass as they are, even the hop-by-hop ones, so signed requests stay valid. The proxy never answers for the
 //! host: if the host's connection fails, the client's fails too.
 
+use std::error::Error;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -61,8 +62,8 @@ impl Relay {
         is_http2: bool,
         client: impl Io + 'static,
         upstream: impl Io + 'static,
-    ) {
-        let Ok(host) = HostConnection::new(upstream, is_http2).await.map(Arc::new) else { return };
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let host = Arc::new(HostConnection::new(upstream, is_http2).await?);
         let service = service_fn(|request| {
             let (relay, host, origin) = (self.clone(), host.clone(), origin.clone());
             async move { relay.forward(request, &host, &origin, address).await }
@@ -77,14 +78,14 @@ impl Relay {
             pin!(http.serve_connection_with_upgrades(TokioIo::new(client), service));
         tokio::select! {
             biased;
-            _ = &mut connection => return,
+            served = &mut connection => return served,
             () = host.closed.cancelled() => {}
         }
         // An upgrade ends the host's HTTP too, but a shutdown would spoil the response's headers.
         if !host.has_asked_for_upgrade.load(Relaxed) {
             connection.as_mut().graceful_shutdown();
         }
-        _ = connection.await;
+        connection.await
     }
 
     /// Sends a request that is not observed.

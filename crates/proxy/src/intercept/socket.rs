@@ -3,7 +3,7 @@
 use std::io::{self, Cursor};
 
 use tokio::io::{
-    AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy_bidirectional_with_sizes, join,
+    AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy_bidirectional_with_sizes, join, split,
 };
 use tokio::net::TcpStream;
 use toolspan_core::observation::Direction;
@@ -29,7 +29,8 @@ impl From<TcpStream> for Socket {
 impl Socket {
     /// A stream that begins with the bytes already read.
     pub fn rewound(self) -> impl Io {
-        let (reader, writer) = self.tcp.into_split();
+        // An owned half would end the stream when it is dropped, and so forestall a reset.
+        let (reader, writer) = split(self.tcp);
         join(Cursor::new(self.received).chain(reader), writer)
     }
 

@@ -2,6 +2,7 @@
 
 pub mod connector;
 pub mod proxy_settings;
+pub(crate) mod reset;
 mod stream;
 pub mod tls;
 
