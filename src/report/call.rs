@@ -158,7 +158,7 @@ impl<'a> CallSummary<'a> {
     }
 
     /// The error that the server logged during a call that failed.
-    pub fn logged_error(&self) -> Option<&'a str> {
+    pub fn logged_error(&self) -> Option<String> {
         if self.outcome.is_failure() { self.logs?.error_line() } else { None }
     }
 

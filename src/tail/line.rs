@@ -66,7 +66,8 @@ impl Lines {
             outcome if outcome.is_failure() => BAD,
             _ => WARNING,
         };
-        let reasons = call.reason.into_iter().chain(call.logged_error());
+        let logged_error = call.logged_error();
+        let reasons = call.reason.into_iter().chain(logged_error.as_deref());
         let reasons: String = reasons
             .map(|reason| format!("  {}", printable(&clip(reason, MAX_REASON_BYTES))))
             .collect();

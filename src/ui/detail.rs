@@ -29,7 +29,7 @@ pub struct Detail<'a> {
     response: Option<&'a str>,
     progress: Vec<ProgressUpdate<'a>>,
     progress_dropped: u32,
-    logged_error: Option<&'a str>,
+    logged_error: Option<String>,
     logs: Vec<LogEntry<'a>>,
     logs_dropped: u64,
     attributes: Vec<(String, String)>,

@@ -3,9 +3,7 @@
 use crate::text::is_among;
 
 /// A line that begins so belongs to the entry before it, though it is not indented.
-const CONTINUATIONS: [&str; 13] = [
-    "During handling of the above",
-    "The above exception was",
+const CONTINUATIONS: [&str; 11] = [
     "Caused by",
     "goroutine ",
     "created by ",
@@ -18,6 +16,8 @@ const CONTINUATIONS: [&str; 13] = [
     "│",
     "╰",
 ];
+/// Python writes one of these between the tracebacks of a chain.
+const PYTHON_CHAIN: [&str; 2] = ["During handling of the above", "The above exception was"];
 const PYTHON_TRACEBACK: &str = "Traceback (most recent call last)";
 const RUST_PANIC: &str = " panicked at ";
 /// A line that begins so states an error, though it names no exception's type.
@@ -31,6 +31,8 @@ const ERROR_STARTS: [&str; 6] = [
 ];
 const ERROR_TYPE_ENDS: [&str; 5] = ["Error", "Exception", "Exit", "Interrupt", "Timeout"];
 const LEVELS: &str = "trace debug info notice warn warning error critical fatal";
+/// The most lines of a wrapped error that are put together again.
+const MAX_WRAPPED_LINES: usize = 8;
 
 /// Whether `line` continues `entry`. `is_same_write` says whether it was read together with the entry's
 /// last line.
@@ -39,10 +41,11 @@ pub fn continues(entry: &str, line: &str, is_same_write: bool) -> bool {
         return true;
     }
     if line.starts_with(PYTHON_TRACEBACK) {
-        // A logger writes its message and the traceback at once. A chain has an empty line between its parts.
-        return is_same_write || entry.ends_with('\n');
+        // A logger writes its message and the traceback at once.
+        let last = entry.trim_end().rsplit('\n').next().unwrap_or_default();
+        return is_same_write || PYTHON_CHAIN.iter().any(|start| last.starts_with(start));
     }
-    if CONTINUATIONS.iter().any(|start| line.starts_with(start)) {
+    if CONTINUATIONS.iter().chain(&PYTHON_CHAIN).any(|start| line.starts_with(start)) {
         return true;
     }
     let heading = entry.rsplit('\n').find(|line| !is_indented(line)).unwrap_or_default();
@@ -52,8 +55,8 @@ pub fn continues(entry: &str, line: &str, is_same_write: bool) -> bool {
 }
 
 /// The line of `entry` that names the error. In a chain of exceptions, that is the first one's.
-pub fn error_line(entry: &str) -> Option<&str> {
-    let lines = || entry.lines().map(|line| line.trim_matches([' ', '\t', '|', '│']));
+pub fn error_line(entry: &str) -> Option<String> {
+    let lines = || entry.lines().map(without_margins);
     // Python and Rust put the message on the first plain line after their heading, whatever it says.
     let is_heading = |line: &&str| line.starts_with(PYTHON_TRACEBACK) || line.contains(RUST_PANIC);
     let after_heading = entry.lines().skip_while(|line| !is_heading(line)).skip(1);
@@ -63,7 +66,44 @@ pub fn error_line(entry: &str) -> Option<&str> {
             level_of(line).is_some_and(|level| is_among(level, "error critical fatal"))
         })
     };
-    messages.next().or_else(|| lines().find(|line| names_error(line))).or_else(logged)
+    messages
+        .next()
+        .map(Into::into)
+        .or_else(|| named_error(entry))
+        .or_else(|| logged().map(Into::into))
+}
+
+/// The first line that begins with an error's name.
+fn named_error(entry: &str) -> Option<String> {
+    let lines: Vec<_> = entry.lines().collect();
+    let width = lines.iter().skip(1).map(|line| line.trim().len()).max().unwrap_or_default();
+    (0..lines.len()).map(|at| unwrapped(&lines[at..], width)).find(|line| names_error(line))
+}
+
+/// The first of `lines`, with those that it was wrapped into in a column of `width`.
+fn unwrapped(lines: &[&str], width: usize) -> String {
+    let mut text = String::new();
+    for line in lines.iter().take(MAX_WRAPPED_LINES) {
+        let words = without_margins(line);
+        text += words;
+        if words.is_empty() || !is_in_column(line) {
+            break;
+        }
+        let is_cut_word = words.len() == width && !words.contains([' ', '^']);
+        if !is_cut_word {
+            text.push(' ');
+        }
+    }
+    text.trim_end().into()
+}
+
+/// Python's `rich`, which the SDK logs with if it can, wraps text into a column and pads each line on both sides.
+pub fn is_in_column(line: &str) -> bool {
+    is_indented(line) && line.trim_end_matches('\r').ends_with(' ')
+}
+
+fn without_margins(line: &str) -> &str {
+    line.trim_matches([' ', '\t', '|', '│'])
 }
 
 pub fn begins_error(line: &str) -> bool {
@@ -71,7 +111,7 @@ pub fn begins_error(line: &str) -> bool {
 }
 
 /// The line that best says why a program ended, given the end of its stderr.
-pub fn last_words(stderr: &str) -> Option<&str> {
+pub fn last_words(stderr: &str) -> Option<String> {
     let stderr = stderr.trim_end();
     let (mut start, mut end) = (0, 0);
     for line in stderr.split_inclusive('\n') {
@@ -81,7 +121,8 @@ pub fn last_words(stderr: &str) -> Option<&str> {
         end += line.len();
     }
     let last_entry = &stderr[start..];
-    error_line(last_entry).or(last_entry.lines().find(|line| !line.trim().is_empty()))
+    error_line(last_entry)
+        .or(last_entry.lines().find(|line| !line.trim().is_empty()).map(Into::into))
 }
 
 fn is_indented(line: &str) -> bool {
@@ -156,9 +197,39 @@ mod tests {
                 "Set GITHUB_TOKEN first",
             ),
         ] {
-            assert_eq!(last_words(stderr), Some(expected));
+            assert_eq!(last_words(stderr).as_deref(), Some(expected));
         }
         assert_eq!(last_words("\n \n"), None);
+    }
+
+    #[test]
+    fn an_error_that_was_wrapped_into_a_column_is_quoted_whole() {
+        let column = [
+            "Traceback (most recent call last):",
+            "  File",
+            "\"/srv/tracker/lib/python3.11/site-pac",
+            "kages/tracker.py\", line 60, in create",
+            "^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^",
+            "tracker.client.exceptions.Unauthorize",
+            "dError: Client error '401",
+            "Unauthorized' for url",
+            "",
+            "The above exception was the direct",
+        ];
+        let lines: String = column.iter().map(|line| format!("\n{:29}{line:51}", "")).collect();
+        assert_eq!(
+            error_line(&format!("[12/29/26 11:39:52] ERROR    Tool 'create' raised{lines}"))
+                .unwrap(),
+            "tracker.client.exceptions.UnauthorizedError: Client error '401 Unauthorized' for url"
+        );
+    }
+
+    #[test]
+    fn a_chain_stays_whole_though_its_empty_lines_are_not_recorded() {
+        let first =
+            "KeyError: 'KEY'\nDuring handling of the above exception, another exception occurred:";
+        assert!(continues(first, PYTHON_TRACEBACK, false));
+        assert!(!continues("KeyError: 'KEY'", PYTHON_TRACEBACK, false));
     }
 
     #[test]

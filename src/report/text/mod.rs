@@ -191,8 +191,12 @@ fn server(row: &ServerRow) -> String {
 }
 
 fn peer(peer: &Peer) -> String {
-    let said: Vec<_> =
-        [&peer.name, &peer.version].into_iter().flatten().map(|text| name(text)).collect();
+    let said: Vec<_> = [&peer.name, &peer.version]
+        .into_iter()
+        .flatten()
+        .filter(|text| !text.is_empty())
+        .map(|text| name(text))
+        .collect();
     let who = if said.is_empty() { "unnamed".into() } else { said.join(" ") };
     match peer.capabilities.as_deref() {
         None => who,

@@ -54,7 +54,12 @@ export const apiHosts = ({ api_hosts }) =>
 /** @returns {{ element: HTMLElement, show(tools: Tool[]): void }} */
 export function timeSection() {
   const table = sortableTable(COLUMNS, "APIs");
-  const element = h("section", {}, h("h2", {}, "Time in the server and in its APIs"), table.element);
+  const element = h(
+    "section",
+    {},
+    h("h2", {}, "Time in the server and in its APIs"),
+    table.element,
+  );
   return {
     element,
     show(tools) {

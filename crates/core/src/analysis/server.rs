@@ -57,7 +57,7 @@ impl ServerProcess {
         };
         let mut evidence = failure.describe();
         if let Some(line) = failure.stderr.as_deref().and_then(last_words) {
-            evidence += &format!("; its stderr says: {}", clip(line, MAX_QUOTED_BYTES));
+            evidence += &format!("; its stderr says: {}", clip(&line, MAX_QUOTED_BYTES));
             problem = Problem::Crashed;
         }
         failure.findings.push(cx.report_on_span(&failure.position, None, problem, evidence));

@@ -37,10 +37,10 @@ impl Log {
     }
 
     /// The line that names an error, if the entry is about one.
-    pub fn error_line(&self) -> Option<&str> {
+    pub fn error_line(&self) -> Option<String> {
         match self.level.as_deref() {
             Some("error" | "critical" | "alert" | "emergency") => {
-                error_line(&self.text).or(self.text.lines().next())
+                error_line(&self.text).or(self.text.lines().next().map(Into::into))
             }
             Some(_) => None,
             None => error_line(&self.text),
@@ -60,7 +60,7 @@ impl CallLogs {
     }
 
     /// The last error that the server logged for this call and for no other.
-    pub fn error_line(&self) -> Option<&str> {
+    pub fn error_line(&self) -> Option<String> {
         self.entries.iter().rev().filter(|log| !log.is_shared).find_map(Log::error_line)
     }
 }

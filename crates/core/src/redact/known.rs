@@ -68,6 +68,28 @@ impl KnownSecrets {
             })
     }
 
+    /// The pieces of secrets in one line of a log. A logger that wraps its text into a column cuts a long word at the
+    /// column's edge, so each piece is at an end of its line's first word.
+    pub(super) fn find_pieces_in(&self, line: &str) -> Vec<Range<usize>> {
+        let start = line.len() - line.trim_start().len();
+        let word = line.split_whitespace().next().unwrap_or_default();
+        let mut pieces = Vec::new();
+        for secret in self.configured() {
+            let lengths = || (MIN_KNOWN_BYTES..=word.len().min(secret.len())).rev();
+            let head = lengths().find(|length| {
+                word.get(word.len() - length..).is_some_and(|end| secret.starts_with(end))
+            });
+            let tail = lengths()
+                .find(|&length| word.get(..length).is_some_and(|start| secret.ends_with(start)));
+            let is_middle = word.len() >= MIN_KNOWN_BYTES && secret.contains(word);
+            pieces.extend(head.map(|length| start + word.len() - length..start + word.len()));
+            pieces.extend(
+                if is_middle { Some(word.len()) } else { tail }.map(|length| start..start + length),
+            );
+        }
+        pieces
+    }
+
     pub(super) fn is_leaked_in(&self, text: &str) -> bool {
         self.find_in(text)
             .any(|found| found.len() >= MIN_TELLING_WORD_BYTES || !is_word(&text[found]))

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::known::KnownSecrets;
 use super::mask::{MASK, mask};
 use super::patterns;
+use crate::stack_trace::is_in_column;
 
 #[derive(Clone, Debug)]
 pub struct Redactor {
@@ -68,6 +69,34 @@ impl Redactor {
     /// one line to the next.
     pub fn line(&self, line: &[u8], within_key: &mut bool) -> Vec<u8> {
         let is_key_material = patterns::continues_key(line, within_key);
-        if self.masks && is_key_material { MASK.into() } else { self.bytes(line) }
+        match str::from_utf8(line) {
+            _ if self.masks && is_key_material => MASK.into(),
+            Ok(text) if self.masks && is_in_column(text) => {
+                let secrets = [self.secrets(text), self.known.find_pieces_in(text)].concat();
+                mask(text, secrets).into_owned().into()
+            }
+            _ => self.bytes(line),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_known_secret_is_masked_though_a_logger_wraps_it() {
+        let pieces = ["Zq7xK2mVb9TnW4cRj8Lp", "Hd5sYf3GuA6eXo1NiB0k", "Mw8vQt2zCr"];
+        let known = KnownSecrets::new(vec![("API_KEY".into(), pieces.concat())], Vec::new());
+        let redactor = Redactor::new(Vec::new()).knowing(known);
+        let [head, middle, tail] = pieces;
+        for (line, expected) in [
+            (format!("    '{head}  "), "    '[masked]  "),
+            (format!("    {middle}  "), "    [masked]  "),
+            (format!("    {tail}' failed  "), "    [masked]' failed  "),
+            ("    Traceback  ".into(), "    Traceback  "),
+        ] {
+            assert_eq!(redactor.line(line.as_bytes(), &mut false), expected.as_bytes());
+        }
     }
 }

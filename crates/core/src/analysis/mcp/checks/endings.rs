@@ -45,7 +45,7 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
         if let Some(line) = call.inside.logs.error_line()
             && call.ending.outcome.is_failure()
         {
-            evidence += &format!("; the server logged: {}", clip(line, MAX_QUOTED_BYTES));
+            evidence += &format!("; the server logged: {}", clip(&line, MAX_QUOTED_BYTES));
         }
         cx.report_on_call(&mut call.opening, problem, evidence);
     }
