@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.api import HOST, SLOW_SECONDS, run_api
-from support.api_servers import SERVERS, direct, traced
+from support.api_servers import SERVERS, TOKEN, direct, traced
 from support.commands import toolspan
 from support.processes import Sandbox
 
@@ -136,7 +136,9 @@ def test_parallel_calls_are_linked_and_no_parent_is_guessed(sessions, option):
 
 
 def test_an_apis_refusal_is_a_fact(sessions):
-    found = [findings(sessions[OPEN].span(name)) for name in ["401", "403", "403, none left", "429"]]
+    found = [
+        findings(sessions[OPEN].span(name)) for name in ["401", "403", "403, none left", "429"]
+    ]
     limited = [("rate_limited", None)]
     assert found == [[("auth_failed", None)], [], limited, limited]
     assert sessions[TUNNEL].spans.findings() == []
@@ -145,12 +147,23 @@ def test_an_apis_refusal_is_a_fact(sessions):
 def test_an_apis_fault_shows_in_its_span(sessions):
     session = sessions[OPEN]
     for scheme in ["https", "http"]:
+        # Node opens a spare connection after it has lost one.
         ends = {
-            fault: [span.get("error.type") for span in session.inside(f"{scheme} {fault}")]
+            fault: [
+                span["error.type"]
+                for span in session.inside(f"{scheme} {fault}").having("error.type")
+            ]
             for fault in [*FAULTS, "refused"]
         }
-        broken = dict.fromkeys(["reset", "close", "cut"], ["connection_broken"])
+        broken = {fault: ["connection_broken"] for fault in ["reset", "close", "cut"]}
         assert ends == {"hang": ["unanswered"], "refused": ["unreachable"], **broken}
+
+
+@pytest.mark.usefixtures("sessions")
+def test_the_one_notice_is_about_the_certificate(sandboxes):
+    assert sandboxes[TUNNEL].stderr("server") == ""
+    [notice] = sandboxes[OPEN].stderr("server").splitlines()
+    assert "invalid peer certificate" in notice
 
 
 @pytest.mark.usefixtures("sessions")
@@ -170,6 +183,7 @@ def test_a_servers_model_call_and_its_logs_belong_to_their_tools(sandbox, api):
         session.call("path", "fetch", url=f"{api.https}/keys/{SECRET}?key=private-query")
         session.call("crash", "crash")
         session.call("log", "log", text=f"signing in with {SECRET}")
+        session.call("sign in", "sign_in")
 
     [chat] = session.inside("model")
     assert (chat.name, chat["gen_ai.usage.input_tokens"]) == ("chat priced", 1000)
@@ -182,9 +196,12 @@ def test_a_servers_model_call_and_its_logs_belong_to_their_tools(sandbox, api):
     assert traceback.context == session.span("crash").context
     assert "Traceback (most recent call last)" in traceback.text
     assert traceback.text in session.span("crash")["toolspan.logs"]
-    [line] = (log for log in session.logs if "signing in" in log.text)
+    [line] = (log for log in session.logs if "signing in with" in log.text)
     assert line.context == session.span("log").context
     assert SECRET not in line.text
+    [wrapped] = (log.text for log in session.logs if "signing in as" in log.text)
+    assert TOKEN not in sandbox.stderr("server"), "the logger no longer wraps it"
+    assert not any(TOKEN[start : start + 8] in wrapped for start in range(len(TOKEN) - 7))
 
 
 def test_a_node_servers_log_message_and_its_crash_reach_the_collector(sandbox, api):
@@ -200,3 +217,22 @@ def test_a_node_servers_log_message_and_its_crash_reach_the_collector(sandbox, a
     assert trace.context == session.span("crash").context
     [failure] = session.spans.only("server failed").events
     assert failure.attributes["toolspan.finding.message"].endswith("RangeError: no such shelf")
+
+
+def test_only_the_tee_log_has_paths_and_logs_without_capture_content(sandbox, api):
+    tee = sandbox.home / "tee.jsonl"
+    with traced(sandbox, api, SERVERS["fetch"], OPEN, f"--tee={tee}") as session:
+        session.call("path", "fetch", url=f"{api.https}/private-path")
+        session.call("crash", "crash")
+
+    records = map(json.loads, tee.read_text().splitlines())
+    assert "/private-path" in [it.get("text") for it in records if it["type"] == "api_start"]
+    assert "the server logged: RangeError" in sandbox.run(
+        "tee", toolspan(sandbox, "report", str(tee))
+    )
+    exported = str([(span.attributes, span.events) for span in session.spans])
+    recorded = "".join(path.read_text() for path in (sandbox.home / "state").rglob("*.jsonl"))
+    for kept in [exported, recorded]:
+        assert HOST in kept
+        assert "private-path" not in kept
+        assert "no such shelf" not in kept

@@ -49,4 +49,7 @@ def test_one_trace_leads_from_the_prompt_to_the_apis_status(stack, sandbox):
     tags = {span["operationName"]: span["tags"] for span in spans}
     assert tags[f"GET {API_HOST}"]["http.response.status_code"] == 200
     assert tags[f"POST {API_HOST}"]["http.response.status_code"] == 401
-    assert "401 Unauthorized" in tags["tools/call create_issue"]["toolspan.logs"]
+    assert "HTTPStatusError" in tags["tools/call create_issue"]["toolspan.logs"]
+    report = sandbox.run("report", [os.environ["TOOLSPAN"], "report"])
+    assert f"create_issue failed after {API_HOST} answered HTTP 401" in report
+    assert f"Client error '401 Unauthorized' for url 'https://{API_HOST}/issues'" in report

@@ -90,7 +90,11 @@ def test_the_demo_is_one_trace(demo):
     # Where Jaeger says that a parent is missing, or that a clock is off.
     assert not warnings(demo)
     failed = names(span for span in demo if span["tags"].get("error"))
-    assert sorted(failed) == ["POST 127.0.0.1", "execute_tool create_issue", "tools/call create_issue"]
+    assert sorted(failed) == [
+        "POST 127.0.0.1",
+        "execute_tool create_issue",
+        "tools/call create_issue",
+    ]
 
 
 def test_a_session_is_one_timeline(jaeger, sandbox):
@@ -106,7 +110,10 @@ def test_a_session_is_one_timeline(jaeger, sandbox):
     [root] = [span for span in spans if not span["references"]]
     assert names(tool_calls(under(root, spans))) == [f"execute_tool {tool}" for tool in TOOLS]
     assert not warnings(spans)
-    assert sorted(names(span for span in spans if span["tags"].get("error"))) == ["POST 127.0.0.1", "execute_tool create_issue"]
+    assert sorted(names(span for span in spans if span["tags"].get("error"))) == [
+        "POST 127.0.0.1",
+        "execute_tool create_issue",
+    ]
 
 
 def searches(board):

@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from support.api import run_api
+from support.api_servers import SERVERS, direct
 from support.browser import host_everything, launch, open_ui
 from support.commands import toolspan
 from support.processes import PATIENCE, Sandbox
@@ -157,6 +159,25 @@ def test_tools_and_findings_lead_to_their_calls(demo):
     demo.keyboard.press("4")
     demo.get_by_role("link", name="Show the call").click()
     expect(demo.locator("aside h2")).to_have_text("get_error_events")
+
+
+def test_a_tools_time_is_divided_and_its_api_request_has_a_status(demo):
+    rows(demo, "POST 127.0.0.1").first.click()
+    expect(pane(demo)).to_contain_text("http.response.status_code404")
+    demo.keyboard.press("2")
+    split = demo.locator("section", has_text="Time in the server and in its APIs").last
+    expect(split.locator("tbody tr").first).to_contain_text(re.compile("search_issues.*127.0.0.1"))
+
+
+def test_a_failed_call_shows_what_its_server_logged(live, sandbox):
+    with run_api(sandbox.home) as api:
+        wrapper = toolspan(sandbox, "--no-otlp", "--capture-content")
+        with direct(sandbox, api, [*wrapper, "--", *SERVERS["fetch"]]) as session:
+            session.call("crash", "crash")
+    rows(live, "crash").click()
+    expect(pane(live)).to_contain_text("It loggedRangeError: no such shelf")
+    live.get_by_role("tab", name="logs").click()
+    expect(pane(live).locator("pre")).to_contain_text("at Immediate")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(demo):

@@ -11,7 +11,14 @@ Json = dict[str, Any]
 SOURCE = {"type": "prometheus", "uid": "${source}"}
 COLUMNS = 24
 SERVICE_LEGEND, TOOL_LEGEND = "{{service_name}}", "{{service_name}} {{gen_ai_tool_name}}"
-HEADINGS = {TOOL: "Tool", MODEL: "Model", "error_type": "Error", "toolspan_finding_kind": "Kind", "toolspan_time_part": "Part", "server_address": "API"}
+HEADINGS = {
+    TOOL: "Tool",
+    MODEL: "Model",
+    "error_type": "Error",
+    "toolspan_finding_kind": "Kind",
+    "toolspan_time_part": "Part",
+    "server_address": "API",
+}
 # The span attribute that narrows a search to a label's value.
 TAGS = {TOOL: "gen_ai.tool.name", MODEL: "gen_ai.request.model"}
 

@@ -1,5 +1,7 @@
 """A server on the Python SDK whose tools call HTTP APIs, with one httpx client for all of them."""
 
+import logging
+import os
 import sys
 
 import httpx2
@@ -52,6 +54,13 @@ def log(text: str) -> str:
     """Write a line to stderr."""
     print(text, file=sys.stderr, flush=True)
     return "Logged."
+
+
+@server.tool(structured_output=False)
+def sign_in() -> str:
+    """Log a secret with the SDK's logger, which wraps long words."""
+    logging.warning("signing in as %s", os.environ["TRACKER_TOKEN"])
+    return "Signed in."
 
 
 @server.tool()

@@ -14,6 +14,8 @@ from support.commands import toolspan
 from support.processes import INSTALLED, INTEROP, PATIENCE, Sandbox
 from support.spans import Log, Span, Spans
 
+# It has no well-known format, and is longer than a line of a log.
+TOKEN = "Zq7xK2mVb9TnW4cRj8LpHd5sYf3GuA6eXo1NiB0kMw8vQt2zCr7yPa4JgE9hUl6DoS3bFx5IcV1nTk8WmR2q"
 SERVERS = {
     "httpx": (sys.executable, "-m", "peers.py_api_server"),
     # Node 20 ignores proxies.
@@ -66,7 +68,7 @@ def direct(sandbox: Sandbox, api: Api, command: Sequence[str]) -> Iterator[Sessi
         (sandbox.home / "server.err").open("w") as errors,
         subprocess.Popen(
             ["timeout", str(PATIENCE), *command],
-            env=sandbox.environment | trust,
+            env=sandbox.environment | trust | {"TRACKER_TOKEN": TOKEN},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -88,7 +90,11 @@ def direct(sandbox: Sandbox, api: Api, command: Sequence[str]) -> Iterator[Sessi
 
 @contextmanager
 def traced(
-    sandbox: Sandbox, api: Api, server: Sequence[str], *options: str, protocol: str = "http/protobuf"
+    sandbox: Sandbox,
+    api: Api,
+    server: Sequence[str],
+    *options: str,
+    protocol: str = "http/protobuf",
 ) -> Iterator[Session]:
     with run_collector(sandbox) as collector:
         export = [f"--otlp-endpoint={collector.url(protocol)}", f"--otlp-protocol={protocol}"]

@@ -10,6 +10,7 @@ mod expansion;
 mod export;
 mod findings;
 mod http;
+mod inside;
 mod install;
 mod launchers;
 mod lifecycle;

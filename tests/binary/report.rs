@@ -17,7 +17,7 @@ fn the_demo_exports_and_prints_what_report_does() {
     demo.assert_silent_success();
     assert!(
         demo.stdout.contains(&home.run(&["report"]).stdout)
-            && demo.stdout.contains("accepted 25 spans"),
+            && demo.stdout.contains("accepted 34 spans"),
         "{demo:?}"
     );
     let bloated = &home.report(&[])["tools"][0];
@@ -35,7 +35,7 @@ fn the_demo_says_when_nothing_took_its_spans() {
     let (home, nobody) = (Home::new(), Port::reserve());
     let demo = home.run(&["demo", "--no-record", "--otlp-endpoint", &nobody.url()]);
     assert!(
-        demo.stdout.contains("25 spans did not reach a collector")
+        demo.stdout.contains("34 spans did not reach a collector")
             && demo.stdout.contains("create_issue"),
         "{demo:?}"
     );
@@ -217,6 +217,8 @@ fn a_server_or_the_models_name_for_a_tool_selects_the_same_row() {
     assert_eq!(of_tool["tools"], json!([row]));
     assert_eq!(of_tool["findings"], home.report(&["--tool", tool])["findings"]);
     assert!(!home.run(&["report", "--tool", &known_as]).stdout.contains("No server lists"));
-    let line = Wrapped::spawn(&mut home.toolspan(&["tail", "--tool", &known_as])).read_line();
-    assert!(line.contains(tool), "{line}");
+    // The tool's API request ends before its call does.
+    let mut tail = Wrapped::spawn(&mut home.toolspan(&["tail", "--tool", &known_as]));
+    let [request, line] = [tail.read_line(), tail.read_line()];
+    assert!(request.contains("GET 127.0.0.1") && line.contains(tool), "{request}\n{line}");
 }

@@ -11,11 +11,13 @@ use http::{HeaderMap, Request, Response};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
 };
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
+use opentelemetry_proto::tonic::logs::v1::LogRecord;
 use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
 use serde_json::Value;
@@ -50,6 +52,9 @@ pub struct State {
     /// The spans that it has told the sender not to send again.
     pub rejected: Vec<Span>,
     pub metrics: Vec<ExportMetricsServiceRequest>,
+    /// The answer to every request with logs.
+    pub to_logs: Reply,
+    pub logs: Vec<LogRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -186,6 +191,14 @@ impl State {
             }
             self.metrics.extend(ExportMetricsServiceRequest::decode(body));
             return if let Reply::Hang = self.otherwise { Reply::Hang } else { Reply::Accept };
+        }
+        if path.contains("logs") {
+            if let Reply::Accept = self.to_logs {
+                let resources = ExportLogsServiceRequest::decode(body).unwrap().resource_logs;
+                let scopes = resources.into_iter().flat_map(|resource| resource.scope_logs);
+                self.logs.extend(scopes.flat_map(|scope| scope.log_records));
+            }
+            return self.to_logs;
         }
         let mut spans = flatten(if is_json {
             serde_json::from_slice(body).unwrap()
