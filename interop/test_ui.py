@@ -100,7 +100,7 @@ def test_markup_from_traffic_stays_text_in_every_view(live, sandbox):
     live.keyboard.press("s")
     assert_is_text(live.locator(".waterfall"))
     live.keyboard.press("2")
-    assert_is_text(live.locator("main table"))
+    assert_is_text(live.locator("main table").first)
     live.keyboard.press("4")
     assert_is_text(live.locator("main .finding"))
 
@@ -206,7 +206,7 @@ def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live
         live.locator(".scroller").evaluate("list => list.scrollTop = 20000")
         expect(rows(live, "initialize")).to_have_count(0)
         live.keyboard.press("2")
-        expect(live.locator("main table")).to_be_visible()
+        expect(live.locator("main table").first).to_be_visible()
         live.go_back()
         expect(live.locator(".scroller")).to_have_js_property("scrollTop", 20000)
 

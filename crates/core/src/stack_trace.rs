@@ -40,9 +40,13 @@ pub fn continues(entry: &str, line: &str, is_same_write: bool) -> bool {
     if line.is_empty() || is_indented(line) {
         return true;
     }
+    let last = entry.trim_end().rsplit('\n').next().unwrap_or_default();
+    // Node points at the source of an error with carets, and then names it.
+    if last.trim_start().starts_with('^') && names_error(line) {
+        return true;
+    }
     if line.starts_with(PYTHON_TRACEBACK) {
         // A logger writes its message and the traceback at once.
-        let last = entry.trim_end().rsplit('\n').next().unwrap_or_default();
         return is_same_write || PYTHON_CHAIN.iter().any(|start| last.starts_with(start));
     }
     if CONTINUATIONS.iter().chain(&PYTHON_CHAIN).any(|start| line.starts_with(start)) {
@@ -230,6 +234,11 @@ mod tests {
             "KeyError: 'KEY'\nDuring handling of the above exception, another exception occurred:";
         assert!(continues(first, PYTHON_TRACEBACK, false));
         assert!(!continues("KeyError: 'KEY'", PYTHON_TRACEBACK, false));
+    }
+
+    #[test]
+    fn nodes_source_line_and_its_stack_are_one_entry() {
+        assert!(continues("file:///s.mjs:1\n  throw error;\n  ^", "RangeError: no shelf", false));
     }
 
     #[test]
