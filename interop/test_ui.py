@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from support.api import run_api
+from support.api_servers import SERVERS, direct
 from support.browser import host_everything, launch, open_ui
 from support.commands import toolspan
 from support.processes import PATIENCE, Sandbox
@@ -30,7 +32,7 @@ def after_demo(tmp_path_factory):
 @pytest.fixture
 def demo(browser, after_demo):
     with open_ui(browser, after_demo) as page:
-        expect(page.locator(".total")).to_have_text("23 calls")
+        expect(page.locator(".total")).to_have_text("32 calls")
         yield page
 
 
@@ -98,7 +100,7 @@ def test_markup_from_traffic_stays_text_in_every_view(live, sandbox):
     live.keyboard.press("s")
     assert_is_text(live.locator(".waterfall"))
     live.keyboard.press("2")
-    assert_is_text(live.locator("main table"))
+    assert_is_text(live.locator("main table").first)
     live.keyboard.press("4")
     assert_is_text(live.locator("main .finding"))
 
@@ -137,7 +139,7 @@ def test_the_keyboard_reaches_a_calls_bodies_and_its_link_comes_back_to_it(demo)
 def test_an_agents_run_has_a_waterfall_and_a_chart_by_tool(demo):
     demo.get_by_role("link", name="Agent runs").click()
     demo.get_by_role("link", name="toolspan-demo-agent").click()
-    expect(demo.locator(".waterfall [role=option]")).to_have_count(20)
+    expect(demo.locator(".waterfall [role=option]")).to_have_count(29)
     expect(rows(demo).nth(3)).to_have_class("row tool")
     expect(demo.locator(".legend li").nth(1)).to_contain_text("get_error_events+10,799 (measured)")
 
@@ -157,6 +159,25 @@ def test_tools_and_findings_lead_to_their_calls(demo):
     demo.keyboard.press("4")
     demo.get_by_role("link", name="Show the call").click()
     expect(demo.locator("aside h2")).to_have_text("get_error_events")
+
+
+def test_a_tools_time_is_divided_and_its_api_request_has_a_status(demo):
+    rows(demo, "POST 127.0.0.1").first.click()
+    expect(pane(demo)).to_contain_text("http.response.status_code404")
+    demo.keyboard.press("2")
+    split = demo.locator("section", has_text="Time in the server and in its APIs").last
+    expect(split.locator("tbody tr").first).to_contain_text(re.compile("search_issues.*127.0.0.1"))
+
+
+def test_a_failed_call_shows_what_its_server_logged(live, sandbox):
+    with run_api(sandbox.home) as api:
+        wrapper = toolspan(sandbox, "--no-otlp", "--capture-content")
+        with direct(sandbox, api, [*wrapper, "--", *SERVERS["fetch"]]) as session:
+            session.call("crash", "crash")
+    rows(live, "crash").click()
+    expect(pane(live)).to_contain_text("It loggedRangeError: no such shelf")
+    live.get_by_role("tab", name="logs").click()
+    expect(pane(live).locator("pre")).to_contain_text("at Immediate")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(demo):
@@ -185,7 +206,7 @@ def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live
         live.locator(".scroller").evaluate("list => list.scrollTop = 20000")
         expect(rows(live, "initialize")).to_have_count(0)
         live.keyboard.press("2")
-        expect(live.locator("main table")).to_be_visible()
+        expect(live.locator("main table").first).to_be_visible()
         live.go_back()
         expect(live.locator(".scroller")).to_have_js_property("scrollTop", 20000)
 
