@@ -30,9 +30,9 @@ impl Redactor {
         }
         // A program's name can give meaning to a later argument, as in `mysql -pX`.
         let line = command.join(" ");
-        let mut logins: Vec<_> = patterns::logins(&line).map(|login| login.range).collect();
-        logins.sort_by_key(|login| login.start);
-        let mut logins = logins.into_iter().peekable();
+        let mut logins = patterns::logins(&line);
+        logins.sort_by_key(|login| login.range.start);
+        let mut logins = logins.into_iter().map(|login| login.range).peekable();
         let (mut before, mut start) = ("", 0);
         let masked = command.iter().map(|argument| {
             let end = start + argument.len();

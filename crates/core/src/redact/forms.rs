@@ -28,7 +28,7 @@ const FORMS: &[Form<&str>] = &[
     // `name: API_KEY, value: X`, in JSON, YAML, XML attributes or code
     (
         "(?i-u:name|key){is}{q}(?:[0-9A-Za-z_/-]*/)?",
-        "{q}{next}(?:{q}(?i-u:type){is}{q}[A-Za-z]+{q}{next})?{q}(?i-u:(?:parameter)?value){is}{value}",
+        "{q}{next}(?:{q}(?i-u:type|scope){is}{q}[A-Za-z_]+{q}{next})?{q}(?i-u:(?:parameter)?value){is}{value}",
         anything,
     ),
     // The same, with the value first
@@ -47,6 +47,18 @@ const FORMS: &[Form<&str>] = &[
         r#"[ \t]+("[^"\n]*"|'[^'\n]*'|[^ \t\r\n=]+)"#,
         anything,
     ),
+    // `char password[] = "X"`, a literal on the line after its `=`, and a here-document
+    (
+        "",
+        r#"(?:\[[0-9]*\] = ["']| =\r?\n[ \t]+["']| = <<-?[A-Z]+\r?\n[ \t]*)([^"'\r\n]+)"#,
+        anything,
+    ),
+    // Terraform's `variable "password" { default = "X" }`
+    (r#"variable ""#, r#"" \{[^}]*default += "([^"\n]+)""#, anything),
+    // `<input type="password" value="X">`
+    (r#"type=["']"#, r#"["'][^<>]* value=["']([^"'\n]+)"#, anything),
+    // `gh secret set API_KEY --body X`
+    ("secret set ", " (?:-b|--body) +{value}", anything),
     // A login in `.netrc`
     ("login [^ \t\r\n]+{_}+", " +{value}", looks_like_password),
     // `setPassword("X")`, `define("API_KEY", "X")`, `getenv("API_KEY") or "X"`
@@ -74,7 +86,7 @@ pub fn find(name: &Name, search: &mut Search) {
     let before = &name.before[start..];
     let after = &name.after[..name.after.floor_char_boundary(MAX_FORM_BYTES)];
     for (leading, trailing, is_secret) in COMPILED.iter() {
-        if !leading.is_match(before) || !trailing.is_match(after) {
+        if !trailing.is_match(after) || !leading.is_match(before) {
             continue;
         }
         let group = |pattern: &Regex, text, offset| {

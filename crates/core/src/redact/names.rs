@@ -27,7 +27,7 @@ const SECRET_KEYS: &str = "access account admin anon anthropic api app applicati
 const ORDINARY_KEYS: &str =
     "cache foreign gpg idempotency partition primary public publishable sort";
 /// A token is a credential unless one of these is before it.
-const ORDINARY_TOKENS: &str = "bos cancellation continuation cursor eos first idempotency last max next pad page pagination per prev \
+const ORDINARY_TOKENS: &str = "bos cancellation continuation cursor eos first idempotency key last max next pad page pagination per prev \
     previous progress resume resumption stop sync unexpected";
 
 /// What a name says about its value.

@@ -4,12 +4,15 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use regex::bytes::{RegexSet, RegexSetBuilder};
 
-use super::names::{is_credential_flag, is_word};
+use super::names::{STEMS, is_credential_flag, is_word};
 use super::regexes::{compile, labelled};
 use super::{named, proxy_secret};
 use crate::record::SecretRule;
 
+/// The length of the shortest token that [`SHAPES`] matches, which is Slack's.
+const MIN_SHAPE_BYTES: usize = 15;
 /// These match tokens whose issuers gave them a recognisable prefix.
 const SHAPES: &[&str] = &[
     r"sk-(?:ant|proj|svcacct|admin|or)-[0-9A-Za-z_-]{16,}", // Anthropic, OpenAI, OpenRouter
@@ -50,7 +53,10 @@ const LOGINS: &[&str] = &[
     r#"(?:sshpass|(?:docker|podman|az|registry) login|mongo(?:sh|dump|restore)?)(?: +-[^ \r\n]+(?: +[^ \r\n-][^ \r\n]*)?| +[a-z0-9-]+[.:][^ \r\n]+){0,12}? +-p *["']?([^ \t\r\n"']+)"#,
     r#"redis-cli(?: +[^ \r\n|;&]+){0,12}? +-a +["']?([^ \t\r\n"']+)"#,
     r#"sqlcmd(?: +[^ \r\n|;&]+){0,12}? +-P *["']?([^ \t\r\n"']+)"#,
-    r"(?:PASSWORD|(?i-u:identified (?:with \w+ )?by|(?:with|encrypted|login) password)) '([^'\n]+)'",
+    r#"ldap[a-z]+(?: +[^ \r\n|;&]+){0,12}? +-w +["']?([^ \t\r\n"']+)"#,
+    r#"(?:htpasswd -[A-Za-z]*b[A-Za-z]* [^ \r\n]+ [^ \r\n]+ | -(?:store|key)pass +| -U [0-9A-Za-z_.-]+%)["']?([^ \t\r\n"']+)"#,
+    r#"echo (?:-n )?["']?([^ \t\r\n"'$]+)["']? \| [^\r\n|]* --(?:password-stdin|with-token)"#,
+    r"(?:PASSWORD|(?i-u:identified (?:with \w+ )?by|(?:with|encrypted|login) password)) (?:= N)?'([^'\n]+)'",
     r"(?m:^)[0-9A-Za-z_.*-]+:(?:543[0-9]|\*):[0-9A-Za-z_*-]+:[0-9A-Za-z_*-]+:([^ \r\n]+)", // .pgpass
 ];
 /// In each of these, one group is a scheme, flag or parameter, and the next may be its secret.
@@ -60,13 +66,17 @@ const LABELLED: &[&str] = &[
     r#"([?&](?i-u:key|sig|signature|x-amz-signature|x-goog-signature))=([^ \t\r\n&#"'\\]+)"#,
 ];
 
-static SHAPE: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!("{}|{PRIVATE_KEY}", SHAPES.join("|"))));
+static SHAPE: LazyLock<Regex> = LazyLock::new(|| compile(&shape_pattern()));
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| compile(&LOGINS.join("|")));
 static LABEL: LazyLock<Regex> = LazyLock::new(|| compile(&LABELLED.join("|")));
-/// Matches if any of the others does. Most text has no match, so one pass is enough for it.
-static ANY: LazyLock<Regex> =
-    LazyLock::new(|| compile(&[SHAPES, &[PRIVATE_KEY], LOGINS, LABELLED].concat().join("|")));
+/// Tells in one pass which searches are worth making in a text, so most are seldom even compiled.
+/// A call is not recorded until this is compiled. So it matches bytes and counts no arguments, which
+/// takes half the time.
+static SEARCHES: LazyLock<RegexSet> = LazyLock::new(|| {
+    let logins = LOGINS.join("|").replace("{0,12}?", "*");
+    let patterns = [shape_pattern(), logins, LABELLED.join("|"), STEMS.into()];
+    RegexSetBuilder::new(patterns).unicode(false).build().expect("valid patterns")
+});
 
 /// A part of a text that may be a credential. It is always masked, but is not always a finding.
 pub struct Candidate {
@@ -77,15 +87,46 @@ pub struct Candidate {
 /// Finds what may be credentials in `text`, the surest kinds first. Their ranges may overlap.
 pub fn candidates(text: &str) -> Vec<Candidate> {
     let mut found = Vec::new();
-    let named_value = |range| Candidate { range, rule: SecretRule::NamedValue };
-    if ANY.is_match(text) {
-        let labelled = labelled(&LABEL, text)
-            .filter(|(label, value)| is_labelled_secret(label, value.as_str()))
-            .map(|(_, value)| named_value(value.range()));
-        found.extend(shapes(text).chain(logins(text)).chain(labelled));
+    if is_short_name(text) {
+        return found;
     }
-    found.extend(named::secrets(text).into_iter().map(named_value));
+    let [has_shape, has_login, has_label, has_name] = searches(text);
+    if has_shape {
+        found.extend(shapes(text));
+    }
+    if has_login {
+        found.extend(find_logins(text));
+    }
+    let named_value = |range| Candidate { range, rule: SecretRule::NamedValue };
+    if has_label {
+        let secrets = labelled(&LABEL, text)
+            .filter(|(label, value)| is_labelled_secret(label, value.as_str()));
+        found.extend(secrets.map(|(_, value)| named_value(value.range())));
+    }
+    if has_name {
+        found.extend(named::secrets(text).into_iter().map(named_value));
+    }
     found
+}
+
+pub fn logins(text: &str) -> Vec<Candidate> {
+    let [_, has_login, ..] = searches(text);
+    if has_login { find_logins(text).collect() } else { Vec::new() }
+}
+
+fn searches(text: &str) -> [bool; 4] {
+    let matches = SEARCHES.matches(text.as_bytes());
+    std::array::from_fn(|index| matches.matched(index))
+}
+
+/// Most texts are the names of methods and tools, which have no room for a token or for a value.
+fn is_short_name(text: &str) -> bool {
+    text.len() < MIN_SHAPE_BYTES
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
+}
+
+fn shape_pattern() -> String {
+    format!("{}|{PRIVATE_KEY}", SHAPES.join("|"))
 }
 
 fn shapes(text: &str) -> impl Iterator<Item = Candidate> {
@@ -97,7 +138,7 @@ fn shapes(text: &str) -> impl Iterator<Item = Candidate> {
     })
 }
 
-pub fn logins(text: &str) -> impl Iterator<Item = Candidate> {
+fn find_logins(text: &str) -> impl Iterator<Item = Candidate> {
     // A command's arguments may hold another login, so the next search starts inside this match.
     let mut from = 0;
     let mut rereads = 0;

@@ -42,6 +42,8 @@ fn token_shapes_are_masked_wherever_they_sit() {
         check_json(&format!(r#"{{"<<{prefix}{filler}>>":["a\n<<{prefix}{filler}>>"]}}"#));
     }
     check_text(&format!("<<AKIA{}>> <<eyJ{filler}.{filler}.{filler}>>", "A1".repeat(8)));
+    check_text("<<xoxb-0123456789>>");
+    check_text("é mysql é -p<<é1>> é");
     check_text("a <<-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY----->> b");
 }
 

@@ -109,7 +109,7 @@ pub fn is_reference(value: &str) -> bool {
 pub fn is_placeholder(value: &str) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         compile(concat!(
-            r"(?i-u)(?:^|[_<-])(?:your|my|fake|dummy|mock|sample|example)[_-]|[_-]here$|xxxxx|\*\*\*|\.\.\.|",
+            r"(?i-u)(?:^|[_<-])(?:your|my|fake|dummy|mock|sample|example)[_-]|[_-]here$|example(?:key)?$|xxxxx|\*\*\*|\.\.\.|",
             r"^(?:changeme|placeholder|redacted|example)|^(?:process|os|self|this|config)\.",
         ))
     });

@@ -3,26 +3,29 @@
 //! Most tokens begin where the kind of character changes. Counting those changes works for both
 //! prose and base64, which dividing the bytes by four does not.
 
-use std::array::from_fn;
-use std::sync::LazyLock;
-
 /// A table of [`weight`] for every pair of bytes. On real text, a lookup is several times faster
 /// than that function's branches.
-static WEIGHTS: LazyLock<[[u8; 256]; 256]> =
-    LazyLock::new(|| from_fn(|before| from_fn(|byte| weight(before as u8, byte as u8))));
+static WEIGHTS: [[u8; 256]; 256] = {
+    let (mut weights, mut pair) = ([[0; 256]; 256], 0);
+    while pair < 256 * 256 {
+        weights[pair / 256][pair % 256] = weight((pair / 256) as u8, pair as u8);
+        pair += 1;
+    }
+    weights
+};
 
 pub fn estimate(text: &str) -> f64 {
-    let (bytes, weights) = (text.as_bytes(), &*WEIGHTS);
+    let bytes = text.as_bytes();
     let before = std::iter::once(&b' ').chain(bytes);
     let hundredths: u64 = before
         .zip(bytes)
-        .map(|(&before, &byte)| u64::from(weights[usize::from(before)][usize::from(byte)]))
+        .map(|(&before, &byte)| u64::from(WEIGHTS[usize::from(before)][usize::from(byte)]))
         .sum();
     hundredths as f64 / 100.0
 }
 
 /// How many hundredths of a token `byte` adds when it follows `before`.
-fn weight(before: u8, byte: u8) -> u8 {
+const fn weight(before: u8, byte: u8) -> u8 {
     match (before, byte) {
         (b'a'..=b'z' | b'A'..=b'Z', b'a'..=b'z') => 5,
         (b'A'..=b'Z', b'A'..=b'Z') => 45,

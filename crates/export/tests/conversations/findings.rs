@@ -17,7 +17,7 @@ fn on_spans(seen: &Observed) -> Vec<String> {
 #[test]
 fn results_are_judged_with_no_content_kept() {
     let mut talk = Transcript::with(|setup| setup.header.spans.large_result = Some(50));
-    let key = ["AKIA", "IOSFODNN7EXAMPLE"].concat();
+    let key = ["AKIA", "Q7ZR2LX9VB4NW8KD"].concat();
     let expired =
         json!({"isError": true, "content": [{"type": "text", "text": "The token has expired"}]});
     for answer in [
