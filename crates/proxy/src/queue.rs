@@ -61,9 +61,7 @@ pub fn weight_of(observation: &Observation) -> usize {
     match observation {
         Observation::Bytes(_, bytes) => ITEM_BYTES + bytes.len(),
         Observation::Request(_, head) => {
-            ITEM_BYTES
-                + size_of::<RequestHead>()
-                + head.credentials().into_iter().flatten().map(str::len).sum::<usize>()
+            ITEM_BYTES + size_of::<RequestHead>() + head.credentials().map(str::len).sum::<usize>()
         }
         _ => ITEM_BYTES,
     }

@@ -85,7 +85,7 @@ impl Observer {
         recorder.load = load;
         match observation {
             Observation::Request(id, head) => {
-                for credential in head.credentials().into_iter().flatten() {
+                for credential in head.credentials() {
                     recorder.learn_credential(credential);
                 }
                 self.awaits_api_call = false;

@@ -95,10 +95,12 @@ impl RequestHead {
         Self { channel, parent: None, body: BodyType::of(&HeaderMap::new()) }
     }
 
-    pub fn credentials(&self) -> [Option<&str>; 2] {
-        let Channel::Mcp(mcp) = &self.channel else { return [None; 2] };
-        let user = mcp.caller.user.as_ref().filter(|user| user.is_credential);
-        [mcp.credential.as_deref(), user.map(|user| &*user.id)]
+    pub fn credentials(&self) -> impl Iterator<Item = &str> {
+        let mcp = if let Channel::Mcp(mcp) = &self.channel { Some(mcp) } else { None };
+        mcp.into_iter().flat_map(|mcp| {
+            let user = mcp.caller.user.iter().filter(|user| user.is_credential);
+            mcp.credentials.iter().chain(user.map(|user| &user.id)).map(|text| &**text)
+        })
     }
 
     pub fn copy_plan(&self) -> CopyPlan {

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use arrayvec::ArrayString;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, Method, Version, request};
 use twox_hash::XxHash3_64;
 
@@ -14,11 +15,22 @@ use crate::ids::Digest;
 const MAX_SESSION_BYTES: usize = 128;
 const MAX_PROTOCOL_BYTES: usize = 32;
 const MAX_CREDENTIAL_BYTES: usize = 4096;
+const MAX_CREDENTIAL_HEADERS: usize = 4;
+/// A header whose name ends so holds a credential.
+const CREDENTIAL_ENDINGS: [&str; 8] = [
+    "authorization",
+    "api-key",
+    "apikey",
+    "access-key",
+    "subscription-key",
+    "token",
+    "secret",
+    "password",
+];
 
 static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 static PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
-static API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
 /// A hash of the URL that a client of the legacy HTTP+SSE transport posts to. That URL is all that
 /// names its session. The hash is fast rather than secure, and is never written anywhere.
@@ -43,8 +55,8 @@ pub struct McpHead {
     pub resumes_after: Option<Digest>,
     pub session: Option<SessionId>,
     pub protocol: Option<ArrayString<MAX_PROTOCOL_BYTES>>,
-    /// The client's token or key. It is copied only so that it can be masked, and is never recorded.
-    pub credential: Option<Box<str>>,
+    /// The client's tokens and keys. They are copied only to be masked, and are never recorded.
+    pub credentials: Box<[Box<str>]>,
 }
 
 impl McpHead {
@@ -63,15 +75,32 @@ impl McpHead {
             resumes_after: headers.get(&LAST_EVENT_ID).map(|id| Digest::of(&[id.as_bytes()])),
             session,
             protocol: text(headers, &PROTOCOL_VERSION).and_then(|version| version.parse().ok()),
-            credential: credential(headers),
+            credentials: credentials(headers).into(),
         }
     }
 }
 
-fn credential(headers: &HeaderMap) -> Option<Box<str>> {
-    let value = text(headers, http::header::AUTHORIZATION).or_else(|| text(headers, &API_KEY))?;
-    let token = value.split_once(' ').map_or(value, |(_scheme, token)| token);
-    (token.len() <= MAX_CREDENTIAL_BYTES).then(|| token.into())
+fn credentials(headers: &HeaderMap) -> Vec<Box<str>> {
+    let values = headers
+        .iter()
+        .filter(|(name, _)| CREDENTIAL_ENDINGS.iter().any(|end| name.as_str().ends_with(end)))
+        .filter_map(|(_, value)| value.to_str().ok());
+    let mut found = Vec::new();
+    for value in values.take(MAX_CREDENTIAL_HEADERS) {
+        let (scheme, token) = value.split_once(' ').unwrap_or(("", value));
+        if token.len() <= MAX_CREDENTIAL_BYTES {
+            found.push(token.into());
+            if scheme.eq_ignore_ascii_case("basic") {
+                found.extend(password_in(token));
+            }
+        }
+    }
+    found
+}
+
+fn password_in(login: &str) -> Option<Box<str>> {
+    let decoded = BASE64_STANDARD.decode(login).ok()?;
+    Some(str::from_utf8(&decoded).ok()?.split_once(':')?.1.into())
 }
 
 pub fn is_to_endpoint(head: &request::Parts, endpoint_path: &str) -> bool {
@@ -117,4 +146,18 @@ fn addresses(target: &str) -> [PostAddress; 2] {
 #[test]
 fn an_announced_fragment_is_no_part_of_the_address() {
     assert!(addresses("/m?s=1").contains(&announced_address("http://up/m?s=1#top")));
+}
+
+#[test]
+fn credentials_are_taken_from_any_header_that_is_named_for_one() {
+    for (name, value, expected) in [
+        ("authorization", "Bearer a", &["a"][..]),
+        ("authorization", "Basic bWU6cHc=", &["bWU6cHc=", "pw"]),
+        ("x-goog-api-key", "a", &["a"]),
+        ("x-auth-token", "a", &["a"]),
+        ("idempotency-key", "a", &[]),
+    ] {
+        let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+        assert_eq!(credentials(&headers).join(" "), expected.join(" "), "{name}");
+    }
 }
