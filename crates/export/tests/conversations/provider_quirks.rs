@@ -121,6 +121,13 @@ fn a_choice_decides_the_outcome() {
 }
 
 #[test]
+fn a_finish_reason_that_reports_a_failure_fails_the_call_in_any_api() {
+    let reply = json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]});
+    observe("/v1beta/models/m:generateContent", "m", &reply)
+        .assert_has(0, json!({"toolspan.outcome": "error"}));
+}
+
+#[test]
 fn the_older_function_call_is_a_tool_call() {
     let mut tap = Transcript::tap();
     let asked = json!({"role": "assistant", "function_call": {"name": "t", "arguments": "{}"}});

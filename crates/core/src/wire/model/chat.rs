@@ -6,9 +6,6 @@ use super::reply::Reply;
 use super::usage::BilledUsage;
 use crate::wire::json::{Json, Object};
 
-/// The finish reasons with which providers report a failure under status 200.
-const FAILURES: [&str; 3] = ["error", "network_error", "insufficient_system_resource"];
-
 pub fn message(item: &Object) -> ModelMessage {
     let role = item.string("role").unwrap_or_default();
     let parts = match owned_string(item, "tool_call_id") {
@@ -72,9 +69,6 @@ pub fn read(reply: &mut Reply, event: &Object) {
         let index = choice.number("index").unwrap_or(0);
         let reason = owned_string(&choice, "finish_reason").filter(|reason| !reason.is_empty());
         reply.read_error(&choice);
-        if reason.as_deref().is_some_and(|reason| FAILURES.contains(&reason)) {
-            reply.fail();
-        }
         // A host continues from only the first choice, but it is billed for all of them.
         if index == 0 {
             let (delta, whole) = (choice.get("delta"), choice.get("message"));

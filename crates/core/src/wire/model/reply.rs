@@ -15,6 +15,19 @@ const MAX_KEPT_BYTES: usize = 8 << 20;
 /// The most entries in each of a reply's lists: parts, unfinished tool calls, finished tool calls,
 /// late results, extra passes and finish reasons.
 pub(super) const MAX_PARTS: usize = 1024;
+/// The finish reasons with which providers report a failure under status 200.
+const FAILURES: [&str; 8] = [
+    "error",
+    "network_error",
+    "insufficient_system_resource",
+    // Gemini
+    "MALFORMED_FUNCTION_CALL",
+    "MALFORMED_RESPONSE",
+    "UNEXPECTED_TOOL_CALL",
+    // Bedrock
+    "malformed_model_output",
+    "malformed_tool_use",
+];
 
 /// The result of a hosted tool that an earlier reply called.
 pub struct LateResult {
@@ -130,6 +143,9 @@ impl Reply {
     /// A choice has one finish reason. If the provider sends several, the last one holds.
     pub(super) fn finish_choice(&mut self, choice: u64, reason: Option<String>) {
         let Some(reason) = reason.filter(|reason| !reason.is_empty()) else { return };
+        if FAILURES.contains(&reason.as_str()) {
+            self.fail();
+        }
         match self.finished_choices.binary_search(&choice) {
             Ok(at) => self.finish_reasons[at] = reason,
             Err(at) if self.finish_reasons.len() < MAX_PARTS => {
