@@ -3,13 +3,14 @@
 use crate::text::is_among;
 
 /// A line that begins so belongs to the entry before it, though it is not indented.
-const CONTINUATIONS: [&str; 11] = [
+const CONTINUATIONS: [&str; 12] = [
     "Caused by",
     "goroutine ",
     "created by ",
     "stack backtrace:",
     "note: run with `RUST_BACKTRACE",
     "Node.js v",
+    NODE_REQUIRE_STACK,
     "npm error",
     "}",
     "╭",
@@ -19,6 +20,7 @@ const CONTINUATIONS: [&str; 11] = [
 /// Python writes one of these between the tracebacks of a chain.
 const PYTHON_CHAIN: [&str; 2] = ["During handling of the above", "The above exception was"];
 const PYTHON_TRACEBACK: &str = "Traceback (most recent call last)";
+const NODE_REQUIRE_STACK: &str = "Require stack:";
 const RUST_PANIC: &str = " panicked at ";
 /// A line that begins so states an error, though it names no exception's type.
 const ERROR_STARTS: [&str; 6] = [
@@ -55,7 +57,11 @@ pub fn continues(entry: &str, line: &str, is_same_write: bool) -> bool {
     let heading = entry.rsplit('\n').find(|line| !is_indented(line)).unwrap_or_default();
     let awaits_message = heading.starts_with(PYTHON_TRACEBACK) || heading.contains(RUST_PANIC);
     let is_go_frame = line.ends_with(')') && entry.contains("\ngoroutine ");
-    awaits_message || is_go_frame || is_same_write && !begins_log_line(line) && has_frames(entry)
+    let is_node_module = line.starts_with("- ") && entry.contains(NODE_REQUIRE_STACK);
+    awaits_message
+        || is_go_frame
+        || is_node_module
+        || is_same_write && !begins_log_line(line) && has_frames(entry)
 }
 
 /// The line of `entry` that names the error. In a chain of exceptions, that is the first one's.
@@ -183,6 +189,10 @@ mod tests {
             (
                 "  + Exception Group Traceback (most recent call last):\n  | ExceptionGroup: unhandled errors (1 sub-exception)\n    | Traceback (most recent call last):\n    |   File \"s.py\", line 2\n    | ValueError: bad port\n    +------------------------------------\n",
                 "ValueError: bad port",
+            ),
+            (
+                "Error: Cannot find module 'zod'\nRequire stack:\n- /s/a.js\n- /s/b.js\n    at require (node:internal:1:1) {\n  code: 'MODULE_NOT_FOUND'\n}\n\nNode.js v24.16.0\n",
+                "Error: Cannot find module 'zod'",
             ),
             (
                 "starting\npanic: no config\n\ngoroutine 1 [running]:\nmain.main()\n\t/s/main.go:5 +0x25\n",

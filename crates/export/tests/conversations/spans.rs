@@ -211,7 +211,7 @@ fn a_server_fails_unless_it_ends_well_or_was_told_to() {
         let mut talk = with_options(|spans| spans.capture_content = true);
         talk.see(Observation::Bytes(
             Stream::Stderr,
-            format!("{}\nno API_KEY=abc\n", "x".repeat(5000)).into_bytes().into(),
+            format!("{}\nno API_KEY=abc\n", "x".repeat(20_000)).into_bytes().into(),
         ));
         let seen = talk.exit(exit);
         assert_eq!(seen.spans.len(), usize::from(status.is_some()));
