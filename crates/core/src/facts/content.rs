@@ -11,9 +11,22 @@ type Texts<'a> = Vec<Cow<'a, str>>;
 /// two.
 const MAX_NESTING: usize = 4;
 
+pub struct ResultTexts<'a> {
+    pub plain: Texts<'a>,
+    /// The structured content, unless it only repeats the text.
+    pub structured: Option<Cow<'a, str>>,
+}
+
+impl ResultTexts<'_> {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.plain.iter().chain(&self.structured).map(|text| &**text)
+    }
+}
+
 /// `None` if this kind of result is not meant for a model.
-pub fn of_result<'a>(result: &Object<'a>) -> Option<Texts<'a>> {
+pub fn of_result<'a>(result: &Object<'a>) -> Option<ResultTexts<'a>> {
     let mut texts = Vec::new();
+    let mut structured = None;
     if let Some(contents) = result.get("contents").and_then(Json::array) {
         let resources = || contents.iter().filter_map(|resource| resource.object());
         if !contents.is_empty() && resources().all(|resource| is_app_page(&resource)) {
@@ -28,11 +41,12 @@ pub fn of_result<'a>(result: &Object<'a>) -> Option<Texts<'a>> {
     {
         // An elicitation's result has an `action`, and its `content` is a form.
         result.get("content").or(result.get("structuredContent"))?;
-        add_content(result, MAX_NESTING, &mut texts);
+        add_blocks(result, MAX_NESTING, &mut texts);
+        structured = structured_content(result, &texts);
     } else {
         return None;
     }
-    Some(texts)
+    Some(ResultTexts { plain: texts, structured })
 }
 
 pub fn of_sampling_request<'a>(params: &Object<'a>) -> Texts<'a> {
@@ -66,11 +80,21 @@ fn add_messages<'a>(holder: &Object<'a>, texts: &mut Texts<'a>) {
 
 fn add_content<'a>(holder: &Object<'a>, nesting: usize, texts: &mut Texts<'a>) {
     let first = texts.len();
+    add_blocks(holder, nesting, texts);
+    texts.extend(structured_content(holder, &texts[first..]));
+}
+
+fn add_blocks<'a>(holder: &Object<'a>, nesting: usize, texts: &mut Texts<'a>) {
     let content = holder.get("content");
     let blocks = content.and_then(Json::array).unwrap_or_else(|| Vec::from_iter(content));
     for block in blocks.into_iter().filter_map(Json::object) {
         match block.string("type").as_deref() {
-            Some("resource") => texts.extend(block.object("resource").string("text")),
+            Some("resource") => {
+                let resource = block.object("resource");
+                if !is_app_page(&resource) {
+                    texts.extend(resource.string("text"));
+                }
+            }
             Some("resource_link") => {
                 texts.extend(
                     ["uri", "name", "description"].iter().filter_map(|key| block.string(key)),
@@ -84,17 +108,16 @@ fn add_content<'a>(holder: &Object<'a>, nesting: usize, texts: &mut Texts<'a>) {
             _ => texts.extend(block.string("text")),
         }
     }
-    // Structured content usually repeats the text. It counts only if it is too large to be a copy.
-    let text_bytes: usize = texts[first..].iter().map(|text| text.len()).sum();
+}
+
+/// Structured content usually repeats the text. It counts only if it is too large to be a copy.
+fn structured_content<'a>(holder: &Object, texts: &[Cow<str>]) -> Option<Cow<'a, str>> {
+    let text_bytes: usize = texts.iter().map(|text| text.len()).sum();
     let is_more_than_a_copy = |bytes: usize| text_bytes == 0 || bytes > 2 * text_bytes + 256;
     let structured =
-        holder.get("structuredContent").filter(|json| is_more_than_a_copy(json.text().len()));
-    texts.extend(
-        structured
-            .map(Json::canonical)
-            .filter(|text| is_more_than_a_copy(text.len()))
-            .map(Cow::from),
-    );
+        holder.get("structuredContent").filter(|json| is_more_than_a_copy(json.text().len()))?;
+    let text = structured.canonical();
+    is_more_than_a_copy(text.len()).then(|| text.into())
 }
 
 #[cfg(test)]
@@ -103,7 +126,7 @@ mod tests {
 
     fn texts(result: &str) -> Option<Vec<String>> {
         of_result(&Object::parse(result).unwrap())
-            .map(|texts| texts.into_iter().map(String::from).collect())
+            .map(|texts| texts.iter().map(String::from).collect())
     }
 
     #[test]

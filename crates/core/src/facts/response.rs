@@ -47,14 +47,17 @@ impl FactExtractor<'_> {
         let mut facts = Message { usage: usage(result, meta), ..Message::default() };
         let texts = content::of_result(result);
         if let Some(texts) = &texts {
-            facts.tokens = Some(texts.iter().map(|text| self.counter.count(text)).sum());
+            let plain = texts.plain.iter().map(|text| self.counter.count(text));
+            let structured = texts.structured.as_ref().map(|text| self.counter.count(text));
+            facts.tokens = Some(plain.chain(structured).sum());
+            facts.structured_tokens = structured.map(|tokens| tokens.count);
             facts.secret_rule = texts.iter().find_map(|text| {
                 self.redactor.leak(&text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)])
             });
             facts.secret = facts.secret_rule.is_some();
         }
         if result.is_true("isError") {
-            let text = texts.iter().flatten().next().map_or("", |text| text);
+            let text = texts.as_ref().and_then(|texts| texts.iter().next()).unwrap_or_default();
             facts.failure = Some(Box::new(Failure {
                 code: None,
                 text: self.capture_content.then(|| self.mask_and_clip(text, MAX_TEXT_BYTES)),
@@ -83,7 +86,9 @@ impl FactExtractor<'_> {
         let definition = content::of_tool(tool);
         let output_schema = tool.get("outputSchema").map(Json::canonical).unwrap_or_default();
         let annotations = tool.object("annotations");
-        let visibility = tool.object("_meta").object("ui").array("visibility");
+        let meta = tool.object("_meta");
+        let ui = meta.object("ui");
+        let visibility = ui.array("visibility");
         let app_only =
             !visibility.is_empty() && visibility.iter().all(|to| to.text() != r#""model""#);
         Some(ListedTool {
@@ -91,6 +96,7 @@ impl FactExtractor<'_> {
             hash: Digest::of(&[definition.as_bytes(), output_schema.as_bytes()]),
             tokens: if app_only { Default::default() } else { self.counter.count(&definition) },
             app_only,
+            has_app: ui.get("resourceUri").or(meta.get("ui/resourceUri")).is_some(),
             read_only: annotations.is_true("readOnlyHint"),
             idempotent: annotations.is_true("idempotentHint"),
         })

@@ -142,9 +142,9 @@ impl Describer {
 
     /// Gives `message` with its tokens counted again by `counter`.
     pub fn recount(&self, message: Message, text: &str, counter: &Counter) -> Option<Box<Message>> {
-        let Message { tokens, tools, round, task, .. } =
+        let Message { tokens, structured_tokens, tools, round, task, .. } =
             self.extractor(counter).message(message.from, Envelope::split(text).first()?);
-        Some(Box::new(Message { tokens, tools, round, task, ..message }))
+        Some(Box::new(Message { tokens, structured_tokens, tools, round, task, ..message }))
     }
 
     pub fn stderr(&mut self, line: Frame) -> Body {

@@ -65,6 +65,8 @@ pub struct Message {
 
     /// The tokens in a request's arguments, or in a result.
     pub tokens: Option<Tokens>,
+    /// How many of a result's tokens are in its structured content.
+    pub structured_tokens: Option<u64>,
     /// The token usage that the result itself reports.
     pub usage: Option<Usage>,
     pub failure: Option<Box<Failure>>,
@@ -270,6 +272,9 @@ pub struct ListedTool {
     /// Whether only an MCP App may call the tool, so that hosts hide it from the model.
     #[serde(default, skip_serializing_if = "is_default")]
     pub app_only: bool,
+    /// Whether an MCP App shows the tool's results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_app: bool,
 }
 
 #[skip_serializing_none]

@@ -93,6 +93,23 @@ fn a_cancellation_with_no_session_is_for_the_client_that_hangs_up() {
 }
 
 #[test]
+fn a_client_may_stop_waiting_for_a_tasks_result() {
+    let mut talk = sidecar();
+    let task = result(1, json!({"task": {"taskId": "k", "status": "working"}}));
+    let fetch = |id| request(id, "tasks/result", json!({"taskId": "k"}));
+    post(&mut talk, SESSION, call(1, "t"), 200, task);
+    let (left, _) = send(&mut talk, "POST /mcp", SESSION, fetch(2));
+    talk.see(Observation::Closed(left, CloseReason::ClientLeft, None));
+    send(&mut talk, "POST /mcp", SESSION, fetch(3));
+    talk.wait(SignedDuration::from_secs(60));
+    post(&mut talk, SESSION, notification("cancelled", json!({"requestId": 3})), 202, "");
+    post(&mut talk, SESSION, fetch(4), 200, text(4, "done"));
+    let seen = talk.finish();
+    assert_eq!(seen.values("error.type"), [""; 0]);
+    assert_eq!(seen.problems, []);
+}
+
+#[test]
 fn a_refused_handshake_is_normal_only_if_the_client_falls_back() {
     let initialize = || request(0, "initialize", json!({}));
     for refusal in [String::new(), error(Value::Null, -32000, "Not allowed").to_string()] {

@@ -14,10 +14,29 @@ fn what_only_an_app_sees_has_no_tokens() {
     talk.server(result(1, json!({"contents": [{"uri": "ui://a", "text": page}]})));
     let tool = json!({"name": "t", "_meta": {"ui": {"visibility": ["app"]}}});
     list(&mut talk, json!({}), json!({"tools": [tool]}));
-    let seen = talk.client(call(2, "t")).server(text(2, &page)).finish();
+    let secret = format!("{page} access_token=q7Zr2Lx9Vb4Nw8Kd3Hs6");
+    let seen = talk.client(call(2, "t")).server(text(2, &secret)).finish();
     assert_eq!(seen.problems, []);
     assert_eq!(seen.values("toolspan.tokens.result"), [""; 0]);
     assert_eq!(seen.values("toolspan.tokens.definitions"), ["0"]);
+}
+
+#[test]
+fn a_results_page_and_structured_content_are_for_the_app_if_the_host_shows_one() {
+    let page = " word".repeat(100);
+    let embedded = json!({"type": "resource", "resource": {"uri": "ui://a", "text": page}});
+    let content = json!([{"type": "text", "text": "Hello world"}, embedded]);
+    let apps = json!({"extensions": {"io.modelcontextprotocol/ui": {}}});
+    for (capabilities, tokens) in [(apps, "2"), (json!({}), "106")] {
+        let mut talk = Transcript::new();
+        talk.client(request(0, "initialize", json!({"capabilities": capabilities})));
+        talk.server(result(0, json!({})));
+        let tool = json!({"name": "t", "_meta": {"ui": {"resourceUri": "ui://a"}}});
+        list(&mut talk, json!({}), json!({"tools": [tool]}));
+        talk.client(call(1, "t"));
+        talk.server(result(1, json!({"content": content, "structuredContent": {"rows": page}})));
+        assert_eq!(talk.finish().values("toolspan.tokens.result"), [tokens]);
+    }
 }
 
 #[test]

@@ -59,6 +59,21 @@ fn a_2025_task_gets_its_outcome_and_content_from_its_result() {
 }
 
 #[test]
+fn a_task_that_is_created_complete_waits_for_the_poll_with_its_result() {
+    let mut talk = Transcript::new();
+    talk.client(call(1, "t"));
+    talk.server(result(1, json!({"resultType": "task", "taskId": "k", "status": "completed"})));
+    talk.wait(SignedDuration::from_secs(30));
+    ask(
+        &mut talk,
+        "tasks/get",
+        json!({"taskId": "k", "status": "completed", "result": done(true)}),
+    );
+    let (seen, task) = finish(talk);
+    seen.assert_has(task, json!({"toolspan.outcome": "tool_error", "toolspan.tokens.result": 2}));
+}
+
+#[test]
 fn an_answered_input_that_a_poll_repeats_has_one_span() {
     let mut talk = with_task();
     let inputs = json!({"q": {"method": "elicitation/create"}});

@@ -9,7 +9,7 @@ use super::sessions::Sessions;
 use super::start_up::StartUp;
 use crate::analysis::context::Context;
 use crate::analysis::inside::{ApiCalls, AwaitingLogs, Logs};
-use crate::event::{Ending, Event, Inside, Opening, Operation, OperationKind, Outcome};
+use crate::event::{Ending, Event, Inside, Opening, Operation, OperationKind, Outcome, Party};
 use crate::record::message::{Message, Side};
 
 pub struct Operations {
@@ -92,6 +92,14 @@ fn is_routine(request: &Message, ending: &Ending) -> bool {
     match request.method() {
         LISTEN => matches!(ending.outcome, Outcome::Cancelled | Outcome::Unanswered),
         DISCOVER => found_older_server(request, ending),
+        "tasks/get" | "tasks/result" => has_stopped_waiting(request, ending),
         _ => false,
     }
+}
+
+/// A client may stop waiting for a task at any time, and ask again later. The task goes on.
+fn has_stopped_waiting(request: &Message, ending: &Ending) -> bool {
+    let is_by_client = ending.cause.as_ref().is_some_and(|cause| cause.by == Some(Party::Client));
+    let has_hung_up = ending.outcome == Outcome::Unanswered && request.http.is_some();
+    ending.outcome == Outcome::Cancelled || is_by_client && has_hung_up
 }

@@ -53,8 +53,8 @@ impl ToolCatalog {
         tool.is_some_and(|tool| tool.read_only || tool.idempotent)
     }
 
-    pub fn is_app_only(&self, name: &str) -> bool {
-        self.tools.get(name).is_some_and(|tool| tool.app_only)
+    pub fn get(&self, name: &str) -> Option<&ListedTool> {
+        self.tools.get(name)
     }
 
     /// Takes in the capabilities or tools that `response` states, and reports tools that have changed.

@@ -2,6 +2,7 @@
 //!
 //! The checks use only the facts in records, so they work when no content is captured.
 
+mod apps;
 mod catalog;
 mod challenges;
 mod endings;
@@ -43,12 +44,8 @@ impl Checks {
             self.catalog.check_declared(cx, opening, handshake);
         }
         ToolCatalog::settle_unlisted(cx, opening, ending.outcome);
-        // An app calls such a tool itself, so the model neither writes the call nor reads its result.
-        if opening.request.tool.as_ref().is_some_and(|tool| self.catalog.is_app_only(tool)) {
-            opening.request.tokens = None;
-            if let Some(response) = &mut ending.response {
-                response.tokens = None;
-            }
+        if let Some(tool) = opening.request.tool.as_ref().and_then(|name| self.catalog.get(name)) {
+            apps::leave_out(tool, handshake, &mut opening.request, ending.response.as_deref_mut());
         }
         if let Some(response) = &ending.response {
             self.catalog.learn(cx, opening, response);

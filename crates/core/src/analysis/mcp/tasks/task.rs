@@ -17,10 +17,9 @@ use crate::wire::jsonrpc::MessageKind;
 const SILENCE_LIMIT: SignedDuration = SignedDuration::from_hours(24);
 /// How long a finished task is remembered, since it may be polled again.
 const FINISHED_LIMIT: SignedDuration = SignedDuration::from_mins(10);
-/// How long a task waits for a poll after its cancellation was acknowledged. The work may still finish.
-const POLL_WAIT: SignedDuration = SignedDuration::from_mins(1);
-/// How long a task waits for `tasks/result`, after a final status that holds no result.
-const RESULT_WAIT: SignedDuration = SignedDuration::from_secs(5);
+/// How long a task waits for its result, after a final status that holds none or after its cancellation
+/// was acknowledged. A client may poll only now and then, and cancelled work may still finish.
+const RESULT_WAIT: SignedDuration = SignedDuration::from_mins(1);
 /// The most keys of answered inputs that a task remembers. Beyond it, the oldest is forgotten.
 const MAX_ANSWERED: usize = 256;
 /// The error of a poll for a task that the server does not know, or has let expire.
@@ -52,7 +51,6 @@ impl Task {
     pub fn patience(&self) -> SignedDuration {
         match &self.fallback {
             _ if self.finished => FINISHED_LIMIT,
-            Some(ending) if ending.outcome == Outcome::Cancelled => POLL_WAIT,
             Some(_) => RESULT_WAIT,
             None => SILENCE_LIMIT,
         }
