@@ -74,6 +74,8 @@ fn weak_evidence_is_no_finding() {
         "if line == '-----BEGIN PRIVATE KEY-----':\n    return parse(line)",
         "password: $2b$12$q7Zr2Lx9Vb4Nw8Kd3Hs6",
         "CACHE_KEY=9f8e7d6c0b1a4e5f",
+        "![coverage](https://codecov.io/gh/a/b/graph/badge.svg?token=q7Zr2Lx9Vb)",
+        r#"<img src="https://img.shields.io/codecov/c/gh/a/b?style=flat&token=q7Zr2Lx9Vb">"#,
         "System.Xml, Culture=neutral, PublicKeyToken=b77a5c561934e089",
         concat!("AWS_ACCESS_KEY_ID=AKIA", "IOSFODNN7EXAMPLE"),
         concat!("aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/", "bPxRfiCYEXAMPLEKEY"),

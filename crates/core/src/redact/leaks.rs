@@ -20,6 +20,8 @@ use crate::record::SecretRule;
 const MIN_NAMED_BYTES: usize = 10;
 /// A longer value is a document, and some word in it would look random.
 const MAX_NAMED_BYTES: usize = 4096;
+/// How much of a URL before a token is read to tell whether it is a badge's.
+const MAX_BADGE_URL_BYTES: usize = 256;
 
 /// These look random, but are nobody's secret.
 const LOOKALIKES: &[&str] = &[
@@ -39,7 +41,9 @@ impl Redactor {
         }
         patterns::candidates(text)
             .into_iter()
-            .find(|Candidate { range, rule }| is_convincing(*rule, &text[range.clone()]))
+            .find(|Candidate { range, rule }| {
+                is_convincing(*rule, &text[range.clone()]) && !ends_in_badge(&text[..range.start])
+            })
             .map(|candidate| candidate.rule)
     }
 }
@@ -58,6 +62,13 @@ fn is_convincing(rule: SecretRule, value: &str) -> bool {
         _ if value.len() > MAX_NAMED_BYTES => false,
         _ => value.split_ascii_whitespace().any(is_random_literal),
     }
+}
+
+/// READMEs show coverage badges, whose URLs have a token that is meant to be public.
+fn ends_in_badge(before: &str) -> bool {
+    let start = before.ceil_char_boundary(before.len().saturating_sub(MAX_BADGE_URL_BYTES));
+    let url = before[start..].rsplit([' ', '\n', '"', '(']).next().unwrap_or_default();
+    url.ends_with("token=") && (url.contains("/codecov/") || url.contains("/badge.svg?"))
 }
 
 fn is_real_password(value: &str) -> bool {
