@@ -3,9 +3,12 @@
 After a failure, `suite.out` in the check's folder holds the suite's reasons.
 """
 
+import json
+
 import pytest
 
 from support.collector import run_collector
+from support.commands import toolspan
 from support.conformance import run_suite
 from support.proxy import run_proxy
 from support.servers import run_conformance_server
@@ -24,3 +27,5 @@ def test_every_required_scenario_passes(sandbox, revision, required):
     assert len(results) == required
     # The score counts only if the proxy was tracing meanwhile.
     assert revision in {span.get("mcp.protocol.version") for span in collector.received}
+    report = json.loads(sandbox.run("report", toolspan(sandbox, "report", "--json")))
+    assert [row for row in report["findings"] if row["kind"] == "schema_violation"] == []

@@ -4,12 +4,15 @@
 //! `docs/architecture.md` explains the crates and folders.
 
 mod cli;
+mod client;
+mod compare;
 mod demo;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod hosts;
 mod report;
 mod run;
+mod snapshot;
 mod tail;
 mod ui;
 

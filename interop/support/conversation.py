@@ -12,8 +12,9 @@ from support.spans import Span, Spans
 from support.wire import RequestKey, Wire
 
 SERVICE = "wrapped-server"
-# The findings that the clients provoke, by calling a missing tool and echoing a long text.
-PROVOKED = {("unlisted_tool", "missing-tool"), ("large_result", "echo")}
+# The findings that the clients provoke, by calling a missing tool, echoing a long text, and
+# sending an argument of the wrong type.
+PROVOKED = {("unlisted_tool", "missing-tool"), ("large_result", "echo"), ("schema_violation", "get-sum")}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 //! words for its enums are listed here.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use rmcp::model::ProtocolVersion;
 use toolspan_core::event::FindingKind;
 use toolspan_core::record::header::{CacheWriteName, Role, SpanNames, TracePer};
 
@@ -26,15 +27,22 @@ pub fn role() -> impl TypedValueParser<Value = Role> {
     one_of([("client".into(), Role::Client), ("server".into(), Role::Server)])
 }
 
-pub fn finding_kind() -> impl TypedValueParser<Value = FindingKind> {
-    one_of(FindingKind::ALL.map(|kind| (kind.name().into(), kind)))
+/// One kind of finding, or all of them.
+pub fn finding_kinds() -> impl TypedValueParser<Value = Vec<FindingKind>> {
+    let each = FindingKind::ALL.map(|kind| (kind.name().into(), vec![kind]));
+    one_of([("all".into(), FindingKind::ALL.into())].into_iter().chain(each))
 }
 
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
-    choices: [(PossibleValue, T); N],
+pub fn revision() -> impl TypedValueParser<Value = ProtocolVersion> {
+    one_of(ProtocolVersion::KNOWN_VERSIONS.iter().map(|it| (it.as_str().into(), it.clone())))
+}
+
+fn one_of<T: Clone + Send + Sync + 'static>(
+    choices: impl IntoIterator<Item = (PossibleValue, T)>,
 ) -> impl TypedValueParser<Value = T> {
+    let choices = Vec::from_iter(choices);
     PossibleValuesParser::new(choices.iter().map(|(word, _)| word.clone())).map(move |given| {
         let chosen = choices.iter().find(|(word, _)| word.matches(&given, true));
-        chosen.expect("clap accepts only these words").1
+        chosen.expect("clap accepts only these words").1.clone()
     })
 }

@@ -2,14 +2,9 @@
 //! the report.
 
 use std::ffi::OsString;
-use std::fs::File;
-#[cfg(unix)]
-use std::os::fd::OwnedFd as Owned;
-#[cfg(windows)]
-use std::os::windows::io::OwnedHandle as Owned;
 use std::process::ExitCode;
 use std::sync::mpsc::channel;
-use std::{io, thread};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 use toolspan_core::record::Exit;
@@ -18,6 +13,7 @@ use toolspan_core::text::{counted, printable};
 use toolspan_export::delivery::Receipt;
 use toolspan_proxy::net::tls::ClientTls;
 use toolspan_proxy::queue;
+use toolspan_proxy::stdio::Relay;
 
 use super::options::{Folders, Tracing};
 use super::output::print;
@@ -65,16 +61,14 @@ pub fn run(mut options: Tracing, folders: &Folders, sources: &Sources) -> Result
         listeners.add_tap(&model::start()?, &ClientTls::default(), ModelApi::default())?;
     let taps = listeners.start()?;
     let observer = ObserverThread::start(tap_settings, queue, receiver);
-    let (input, requests) = io::pipe()?;
-    let (replies, output) = io::pipe()?;
+    let ((requests, replies), host) = wrap::pipes()?;
     let model_url = tap_url.clone();
     let agent =
         thread::spawn(move || agent::run(&model_url, requests, replies, |step| _ = print(step)));
-    let host = (File::from(Owned::from(input)), File::from(Owned::from(output)));
     let extras =
         Extras { propagates: options.propagate, api_calls: Some((&[], &sources.environment)) };
     let (_, wrapper_receipt) =
-        wrap::trace(&command, host, Default::default(), wrapper_settings, extras);
+        wrap::trace(&command, host, Default::default(), wrapper_settings, extras, Relay::wait);
     agent.join().map_err(|_| anyhow!("the demo's agent failed"))??;
     taps.stop();
     let tap_receipt = observer.finish(Exit { code: Some(0), ..Exit::default() }, export_limit);

@@ -27,6 +27,7 @@ use super::choices;
 use super::folders::parse_path;
 use super::options::{Folders, Tracing, parse_limit};
 use super::pem::{read_certificates, read_identity};
+use super::server_name::upstream_target;
 use super::settings::settings;
 use super::sources::Sources;
 use crate::run::observer::ObserverThread;
@@ -124,11 +125,10 @@ pub fn run(
     let upstream =
         Upstream::new(url.clone(), &ClientTls { extra_roots, identity: None }, args.preserve_host)?;
 
-    // Local servers differ only by port.
-    let name = if is_local { format!("{host}:{port}") } else { host.clone() };
+    let (server, name) = upstream_target(&url);
     let propagates = args.tracing.propagate;
     let target = match kind {
-        UpstreamKind::McpServer => Target::Upstream { host, port },
+        UpstreamKind::McpServer => server,
         UpstreamKind::ModelApi => Target::ModelApis,
     };
     let mut settings = settings(args.tracing, folders, sources, target, name)?;

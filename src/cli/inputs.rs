@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -27,7 +27,7 @@ pub const UNUSABLE_INPUT: u8 = 2;
 pub struct Selection {
     /// Recordings, folders of recordings, or tee logs [default: the state folder's last 24 hours]
     #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub period: Period,
     /// Show only this server or agent
@@ -45,7 +45,7 @@ pub struct Selection {
 }
 
 /// Which stretch of the recordings to read.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(about = None, long_about = None)]
 pub struct Period {
     /// Only calls that ended since WHEN: an age such as 10m or 3d, or a date and time
@@ -53,11 +53,15 @@ pub struct Period {
     pub since: Option<Timestamp>,
     /// Only calls that had ended by WHEN
     #[arg(long, value_name = "WHEN", value_parser = parse_time)]
-    until: Option<Timestamp>,
+    pub until: Option<Timestamp>,
     /// Only this agent session and its servers' calls: the start of its id, or `last`
     #[arg(long, value_name = "ID|last")]
     pub session: Option<String>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("--session {0}: found no such agent session; `toolspan report` lists them")]
+pub struct UnknownSession(String);
 
 impl Period {
     pub fn settings(&self, paths: &[PathBuf], folders: &Folders) -> Result<Settings> {
@@ -77,10 +81,8 @@ impl Period {
         {
             sessions.add(&replayed.header, &replayed.event);
         }
-        let unknown = || {
-            format!("--session {wanted}: found no such agent session; `toolspan report` lists them")
-        };
-        Ok(Settings { session: Some(sessions.filter(wanted)?.with_context(unknown)?), ..settings })
+        let unknown = || UnknownSession(wanted.clone());
+        Ok(Settings { session: Some(sessions.filter(wanted)?.ok_or_else(unknown)?), ..settings })
     }
 }
 

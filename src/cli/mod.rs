@@ -3,6 +3,7 @@
 
 mod agent;
 mod api_proxy;
+mod author;
 mod choices;
 mod collectors;
 mod config_file;
@@ -10,6 +11,8 @@ mod demo;
 mod doctor;
 mod export;
 mod folders;
+mod format;
+mod help;
 mod host_configs;
 mod http;
 mod inputs;
@@ -40,6 +43,7 @@ use log::warn;
 
 use self::options::{Tracing, Wrapper};
 use self::sources::{Environment, Sources};
+use crate::client::Fault;
 use crate::hosts::plan::Goal;
 use crate::hosts::servers::DEMO_SERVER;
 use crate::run::notices;
@@ -48,16 +52,9 @@ use crate::run::notices;
 const USAGE_ERROR: u8 = 2;
 
 const EXAMPLES: &str = "\
-Examples:
-  toolspan demo                                   See it work
-  toolspan install                                Trace the servers in your hosts' configs
-  toolspan doctor                                 Find out why no calls appear
+Examples, for a stdio server:
   toolspan -- npx -y @scope/server                Trace a server, and export to localhost:4318
   toolspan --tee ~/mcp.jsonl -- uvx some-server   Also write every message to a file
-  toolspan http --upstream https://host/mcp       Trace a remote server
-  toolspan agent -- claude                        Trace an agent, with its tokens and cost
-  toolspan report                                 Show calls, errors, latency and tokens by tool
-  toolspan ui                                     Watch the calls live in a browser
 
 The options for tracing can also be set as TOOLSPAN_OPTION_NAME in the environment, or as
 option-name in config.toml. A flag overrides the environment, which overrides the file.";
@@ -107,6 +104,14 @@ enum Command {
     /// Keep the list of model prices up to date
     #[command(subcommand)]
     Prices(prices::Command),
+    /// Call one of a server's tools, or list them with their tokens
+    Call(Box<author::call::Args>),
+    /// Send recorded calls to a server again, and compare the answers
+    Replay(Box<author::replay::Args>),
+    /// Save what a server offers, or check it for breaking changes
+    Snapshot(Box<author::snapshot::Args>),
+    /// Compare two recordings, sessions or snapshots, tool by tool
+    Diff(author::diff::Args),
     /// Print a completion script for a shell
     Completions(manuals::Completions),
     /// Print the manual page, or write one for each subcommand
@@ -125,15 +130,19 @@ pub fn main() -> ExitCode {
         for line in format!("{error:#}").lines() {
             warn!("{line}");
         }
-        ExitCode::from(USAGE_ERROR)
+        if error.is::<Fault>() { ExitCode::FAILURE } else { ExitCode::from(USAGE_ERROR) }
     });
     notices::flush();
     status
 }
 
+fn definition() -> clap::Command {
+    help::grouped(help::with_examples(Cli::command()))
+}
+
 fn run() -> Result<ExitCode> {
     let (matches, sources) =
-        Sources::parse(Cli::command, std::env::args_os().collect(), Environment::inherited())?;
+        Sources::parse(definition, std::env::args_os().collect(), Environment::inherited())?;
     let Cli { command, wrapper: Wrapper { server, tracing, api_calls, folders } } =
         Cli::from_arg_matches(&matches)?;
     match command {
@@ -152,15 +161,19 @@ fn run() -> Result<ExitCode> {
         Some(Command::Install(args)) => install::run(Goal::Wrapped, &args, &folders, &sources),
         Some(Command::Uninstall(args)) => install::run(Goal::Unwrapped, &args, &folders, &sources),
         Some(Command::Doctor(args)) => doctor::run(*args, &folders, &sources),
+        Some(Command::Call(args)) => author::call::run(*args, &folders, &sources),
+        Some(Command::Replay(args)) => author::replay::run(*args, &folders, &sources),
+        Some(Command::Snapshot(args)) => author::snapshot::run(*args, &folders, &sources),
+        Some(Command::Diff(args)) => author::diff::run(&args, &folders),
         Some(Command::Completions(args)) => args.run(Cli::command()),
-        Some(Command::Man(args)) => args.run(Cli::command()),
+        Some(Command::Man(args)) => args.run(help::with_examples(Cli::command())),
         Some(Command::DemoServer) => crate::demo::server::serve().map(|()| ExitCode::SUCCESS),
     }
 }
 
 #[test]
 fn the_flags_are_well_defined() {
-    Cli::command().debug_assert();
+    definition().debug_assert();
 }
 
 #[test]
@@ -168,4 +181,23 @@ fn help_shows_required_arguments_as_required() {
     let arguments = ["toolspan", "http", "--help"].map(Into::into).into();
     let help = Sources::parse(Cli::command, arguments, Environment::default()).err().unwrap();
     assert!(help.to_string().contains("toolspan http [OPTIONS] --upstream <URL>"), "{help}");
+}
+
+#[test]
+fn help_lists_every_subcommand_with_an_example_that_parses() {
+    let help = definition().render_help().to_string();
+    for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        let name = command.get_name();
+        assert!(help.contains(&format!("\n  {name} ")), "{name} in {help}");
+        let start = format!("toolspan {name}");
+        let own = definition().find_subcommand_mut(name).unwrap().render_help().to_string();
+        for text in [&help, own.split_once("\nExample").unwrap().1] {
+            let mut lines =
+                text.lines().map(str::trim).filter(|it| it.starts_with(&start)).peekable();
+            assert!(lines.peek().is_some(), "{start} in {text}");
+            for example in lines {
+                Cli::command().try_get_matches_from(shlex::split(example).unwrap()).unwrap();
+            }
+        }
+    }
 }

@@ -4,8 +4,10 @@
 use std::env::{current_dir, home_dir};
 use std::path::Path;
 
+use toolspan_core::record::header::Target;
 use toolspan_core::redact::is_credential_flag;
 use toolspan_core::text::is_among;
+use toolspan_core::url::{bare_host, is_loopback, port_of};
 
 /// Launchers are programs that run something else.
 const LAUNCHERS: &str = "bash bun bunx cargo cmd deno docker dotnet env go java node npm npx php pipx pnpm pnpx podman \
@@ -26,6 +28,13 @@ const GENERIC: &str =
 const EXTENSIONS: &str = "bat cjs cmd dll exe jar js mjs php py rb sh ts";
 /// The extensions of each language's scripts.
 const LANGUAGES: [&str; 4] = ["py", "js mjs cjs ts", "rb", "php"];
+
+/// The target and the default name of the server at `url`. Local servers differ only by port.
+pub fn upstream_target(url: &http::Uri) -> (Target, String) {
+    let (host, port) = (bare_host(url.host().unwrap_or_default()).to_owned(), port_of(url));
+    let name = if is_loopback(&host) { format!("{host}:{port}") } else { host.clone() };
+    (Target::Upstream { host, port }, name)
+}
 
 pub fn server_name(command: &[String]) -> String {
     let current = current_dir().unwrap_or_default();

@@ -3,6 +3,10 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+#[cfg(unix)]
+use std::os::fd::OwnedFd as Owned;
+#[cfg(windows)]
+use std::os::windows::io::OwnedHandle as Owned;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -54,18 +58,19 @@ pub fn run(
     let settings = settings(options, folders, sources, Target::Command(words), name)?;
     let (input, output) = child::take_stdio().context("cannot use stdin and stdout")?;
     let inherited = InheritedDescriptors::take(settings.tee.as_deref());
-    let (exit, _) = trace(command, (input, output), inherited, settings, extras);
+    let (exit, _) = trace(command, (input, output), inherited, settings, extras, Relay::wait);
     notices::flush();
     child::exit_like(&exit)
 }
 
-/// Runs the server between the host's `input` and `output` until it ends.
+/// Runs the server between the host's `input` and `output`, for as long as `wait` takes.
 pub fn trace(
     command: &[OsString],
     (input, output): (File, File),
     inherited: InheritedDescriptors,
     mut settings: Settings,
     Extras { propagates, api_calls }: Extras,
+    wait: impl FnOnce(Relay) -> Exit,
 ) -> (Exit, Option<Receipt>) {
     let (queue, receiver) = queue::channel();
     own_spans::trace_into(queue.clone());
@@ -100,7 +105,7 @@ pub fn trace(
     }
 
     let exit = match relay {
-        Ok(relay) => relay.wait(),
+        Ok(relay) => wait(relay),
         Err(error) => failure_to_start(&redactor.argument(&command[0].to_string_lossy()), &error),
     };
     if let Some(proxy) = proxy {
@@ -108,6 +113,13 @@ pub fn trace(
     }
     let receipt = observer.finish(exit.clone(), export_limit);
     (exit, receipt)
+}
+
+/// Connects a client in this process to [`trace`]. Gives the client's ends, and then the wrapper's.
+pub fn pipes() -> io::Result<((io::PipeWriter, io::PipeReader), (File, File))> {
+    let (input, requests) = io::pipe()?;
+    let (replies, output) = io::pipe()?;
+    Ok(((requests, replies), (Owned::from(input).into(), Owned::from(output).into())))
 }
 
 pub fn export_limit(settings: &Settings) -> Duration {

@@ -38,7 +38,8 @@ use self::maps::entry;
 use self::missing_costs::{MissingCostRow, MissingCosts};
 use self::servers::{Lookup, ServerRow, ServerTally};
 use self::sessions::{SessionRow, Sessions};
-use self::tools::ToolRow;
+pub use self::text::layout::table;
+pub use self::tools::ToolRow;
 
 /// The running totals. A report can be made from them at any time.
 #[derive(Default)]
@@ -58,7 +59,7 @@ pub struct Tally {
 #[derive(Serialize)]
 pub struct Report {
     /// The tool with the most result tokens comes first.
-    tools: Vec<ToolRow>,
+    pub tools: Vec<ToolRow>,
     servers: Vec<ServerRow>,
     users: Vec<CallerRow>,
     clients: Vec<CallerRow>,
@@ -89,6 +90,16 @@ impl Tally {
             is_of_one_caller: settings.caller.is_set(),
             ..Self::default()
         }
+    }
+
+    /// Adds up all that the feed has so far.
+    pub fn of(feed: &mut feed::Feed) -> Self {
+        let mut tally = Self::new(&feed.settings);
+        while let Some(replayed) = feed.next_of_any_server() {
+            tally.add(&replayed.header, &replayed.event);
+        }
+        feed.settings.progress.finish_and_clear();
+        tally
     }
 
     pub fn add(&mut self, header: &Header, event: &Event) {

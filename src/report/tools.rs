@@ -54,6 +54,9 @@ pub struct ToolRow {
     pub model_calls: Option<ModelUseRow>,
     #[serde(flatten)]
     pub context_cost: ContextCost,
+    /// The hash and the tokens of the definition, while the tool is listed.
+    #[serde(skip)]
+    pub definition: Option<(Digest, Tokens)>,
     #[serde(skip)]
     is_joined: bool,
 }
@@ -132,6 +135,7 @@ impl ToolTally {
             time: self.apis.time_row(),
             model_calls: self.apis.model_row(),
             context_cost: ContextCost::default(),
+            definition: self.definition.and(self.best_count),
             is_joined: self.is_joined,
         }
     }

@@ -14,13 +14,12 @@ use tokio_util::task::TaskTracker;
 use toolspan_core::url::stand_in_url;
 use toolspan_proxy::http::guard::Guard;
 use toolspan_proxy::http::listener::Listener;
-use toolspan_proxy::http::{Proxy, Traffic, Upstream};
+use toolspan_proxy::http::{Protocol, Proxy, Traffic, Upstream};
 use toolspan_proxy::intercept::HttpsProxy;
 use toolspan_proxy::net::tls::ClientTls;
 use toolspan_proxy::queue::QueueSender;
 
 use super::own_spans;
-use super::protocols::ModelApi;
 
 /// This is longer than hosts keep an idle connection, so a tap never closes one just as it is
 /// reused.
@@ -56,7 +55,12 @@ impl Listeners {
     }
 
     /// Gives the base URL to use in place of `upstream`.
-    pub fn add_tap(&self, upstream: &Uri, tls: &ClientTls, protocol: ModelApi) -> Result<String> {
+    pub fn add_tap(
+        &self,
+        upstream: &Uri,
+        tls: &ClientTls,
+        protocol: impl Protocol + 'static,
+    ) -> Result<String> {
         let (listener, address) = self.listen()?;
         let url = stand_in_url(upstream, address, false);
         let upstream = Upstream::new(upstream.clone(), tls, false)?;

@@ -130,7 +130,7 @@ cfg_select! {
 }
 
 impl StopSignals {
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         tokio::select! {
             _ = self.0.recv() => {}
             _ = self.1.recv() => {}

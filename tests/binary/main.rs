@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod agent;
+mod author;
 mod bytes;
 mod delivery;
 mod doctor;

@@ -16,6 +16,7 @@ pub mod observer;
 pub mod prices;
 pub mod record;
 pub mod redact;
+pub mod schema;
 mod stack_trace;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

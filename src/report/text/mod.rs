@@ -3,7 +3,7 @@
 mod agents;
 mod apis;
 mod callers;
-mod layout;
+pub mod layout;
 mod sessions;
 
 use std::fmt;

@@ -128,7 +128,7 @@ mirrored!(enum Problem {
     SignInFailed, RefreshFailed, BadCredential, Unanswered, ToolChanged, LargeResult { tokens },
     StrayOutput, NotJsonRpc, ReusedId, ResponseToNothing,
     NotAllowed, LeftWhileStarting, SlowStart, CacheMiss { cause, tokens }, RepeatedRead { tokens },
-    Crashed, ApiRefused, RateLimited, ProbablyRateLimited,
+    Crashed, ApiRefused, RateLimited, ProbablyRateLimited, InvalidArguments, InvalidResult,
     UnlistedTool, UndeclaredCapability, Gap { bytes },
 });
 

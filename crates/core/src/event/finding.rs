@@ -36,6 +36,7 @@ pub enum FindingKind {
     AuthFailed,
     RateLimited,
     Unanswered,
+    SchemaViolation,
     ToolChanged,
     CacheMiss,
     LargeResult,
@@ -72,6 +73,8 @@ pub enum Problem {
     /// toolspan itself refused a request, because of its `Host` or its `Origin`.
     NotAllowed,
     Unanswered,
+    InvalidArguments,
+    InvalidResult,
     /// The client gave up on a server that was still starting.
     LeftWhileStarting,
     SlowStart,
@@ -114,6 +117,7 @@ impl Problem {
             | Self::BadCredential => FindingKind::AuthFailed,
             Self::RateLimited | Self::ProbablyRateLimited => FindingKind::RateLimited,
             Self::Unanswered | Self::LeftWhileStarting => FindingKind::Unanswered,
+            Self::InvalidArguments | Self::InvalidResult => FindingKind::SchemaViolation,
             Self::SlowStart => FindingKind::SlowStart,
             Self::CacheMiss { .. } => FindingKind::CacheMiss,
             Self::RepeatedRead { .. } => FindingKind::RepeatedRead,
@@ -177,6 +181,12 @@ impl Problem {
             Self::Unanswered => {
                 "Look in the server's log for a hang or a crash, and send progress from slow tools."
             }
+            Self::InvalidArguments => {
+                "Fix the caller, or make the schema and the description say what the tool accepts."
+            }
+            Self::InvalidResult => {
+                "Make the result and the outputSchema agree, since clients reject such a result."
+            }
             Self::LeftWhileStarting => {
                 "Give the server longer to start, or install it first so that it downloads nothing."
             }
@@ -238,13 +248,14 @@ fn advice_on_miss(cause: MissCause) -> &'static str {
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::ServerFailed,
         Self::SecretInResult,
         Self::RepeatedWrite,
         Self::AuthFailed,
         Self::RateLimited,
         Self::Unanswered,
+        Self::SchemaViolation,
         Self::ToolChanged,
         Self::CacheMiss,
         Self::LargeResult,
@@ -265,6 +276,7 @@ impl FindingKind {
             Self::AuthFailed => "auth_failed",
             Self::RateLimited => "rate_limited",
             Self::Unanswered => "unanswered",
+            Self::SchemaViolation => "schema_violation",
             Self::ToolChanged => "tool_changed",
             Self::LargeResult => "large_result",
             Self::CacheMiss => "cache_miss",

@@ -66,6 +66,12 @@ pub fn of_tool(tool: &Object) -> String {
     format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }
 
+/// Whether only an MCP App may call the tool, so that hosts hide it from the model.
+pub fn is_app_only(tool: &Object) -> bool {
+    let visibility = tool.object("_meta").object("ui").array("visibility");
+    !visibility.is_empty() && visibility.iter().all(|to| to.text() != r#""model""#)
+}
+
 /// A host shows an MCP App's page to the user, and never to the model.
 fn is_app_page(resource: &Object) -> bool {
     resource.string("uri").is_some_and(|uri| uri.starts_with("ui://"))

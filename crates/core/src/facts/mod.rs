@@ -4,7 +4,7 @@
 //!
 //! A response does not name its method, so results are recognised by their shape.
 
-mod content;
+pub mod content;
 mod error_class;
 mod model;
 pub mod outline;

@@ -88,9 +88,7 @@ impl FactExtractor<'_> {
         let annotations = tool.object("annotations");
         let meta = tool.object("_meta");
         let ui = meta.object("ui");
-        let visibility = ui.array("visibility");
-        let app_only =
-            !visibility.is_empty() && visibility.iter().all(|to| to.text() != r#""model""#);
+        let app_only = content::is_app_only(tool);
         Some(ListedTool {
             name: self.name(tool, "name")?,
             hash: Digest::of(&[definition.as_bytes(), output_schema.as_bytes()]),

@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
+use super::schemas::Schemas;
 use crate::facts::FactExtractor;
 use crate::ids::{Digest, Key};
 use crate::record::Body;
@@ -56,6 +57,7 @@ pub struct Described {
 pub struct Describer {
     pub redactor: Redactor,
     pub keeps_bodies: bool,
+    pub schemas: Schemas,
     key: Key,
     capture_content: bool,
     within_private_key: WithinPrivateKey,
@@ -72,7 +74,8 @@ struct WithinPrivateKey {
 impl Describer {
     pub fn new(redactor: Redactor, key: Key, keeps_bodies: bool, capture_content: bool) -> Self {
         let within_private_key = WithinPrivateKey::default();
-        Self { redactor, keeps_bodies, key, capture_content, within_private_key }
+        let schemas = Schemas::default();
+        Self { redactor, keeps_bodies, schemas, key, capture_content, within_private_key }
     }
 
     pub fn frame(
@@ -88,13 +91,14 @@ impl Describer {
             Content::Whole(bytes)
                 if let Some(part) = self.read_in_part(bytes, frame.size, source.from, effort) =>
             {
-                vec![Described::bare(part)]
+                vec![Described::bare(part, source)]
             }
             Content::Whole(bytes) | Content::AfterGap(bytes) => {
-                self.whole(bytes, source.from, counter, with_bodies)
+                self.whole(bytes, source, counter, with_bodies)
             }
             Content::Cut { head, tail } => {
-                vec![Described::bare(self.describe_cut_frame(head, tail, frame.size, source.from))]
+                let ends = self.describe_cut_frame(head, tail, frame.size, source.from);
+                vec![Described::bare(ends, source)]
             }
         };
         // If toolspan lost a line's start or end, the sender is not to blame for what is left.
@@ -112,8 +116,6 @@ impl Describer {
         for Described { message, .. } in &mut described {
             message.began = (frame.began != time).then_some(frame.began);
             message.body_dropped = self.keeps_bodies && !with_bodies;
-            message.session.clone_from(&source.session);
-            message.http = source.http.clone().map(Box::new);
             if message.method.is_some() {
                 message.user = source.user.map(|user| self.user_id(user));
             }
@@ -166,10 +168,11 @@ impl Describer {
     fn whole(
         &mut self,
         bytes: &[u8],
-        from: Side,
+        source: &Source,
         counter: &Counter,
         with_bodies: bool,
     ) -> Vec<Described> {
+        let from = source.from;
         let (text, is_lossy) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
         if text.trim_ascii().is_empty() {
             return Vec::new();
@@ -187,6 +190,8 @@ impl Describer {
             if envelope.batch.is_none() {
                 message.bytes = size_of_line(bytes);
             }
+            source.locate(&mut message);
+            message.violation = self.schemas.check(&message, &envelope.members).map(Box::new);
             let body = match envelope.kind {
                 _ if !with_bodies => None,
                 _ if is_json && !is_lossy => self.json_body(envelope.text),
@@ -249,8 +254,16 @@ impl Describer {
     }
 }
 
+impl Source<'_> {
+    fn locate(&self, message: &mut Message) {
+        message.session.clone_from(&self.session);
+        message.http = self.http.clone().map(Box::new);
+    }
+}
+
 impl Described {
-    fn bare(message: Message) -> Self {
+    fn bare(mut message: Message, source: &Source) -> Self {
+        source.locate(&mut message);
         Self { message: Box::new(message), body: None, estimated_text: None }
     }
 }

@@ -18,6 +18,7 @@ mod machine;
 mod notice;
 mod recorder;
 mod recounts;
+mod schemas;
 mod stdio;
 #[cfg(test)]
 mod tests;

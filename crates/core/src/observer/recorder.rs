@@ -92,6 +92,7 @@ impl Recorder {
     pub fn record_frame(&mut self, source: &Source, frame: &Frame) -> MessageCounts {
         let (time, counter) = (self.now, self.counter());
         let effort = self.effort_for(frame, &counter);
+        self.describer.schemas.checks_at = (self.load == Load::Light).then_some(time);
         let mut counts = MessageCounts::default();
         for described in self.describer.frame(frame, source, time, &counter, effort) {
             let Described { mut message, body, estimated_text } = described;

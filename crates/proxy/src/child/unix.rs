@@ -80,6 +80,12 @@ impl Server {
         }
     }
 
+    /// Call this only while the server has not been reaped.
+    pub fn ask_to_stop(&mut self) {
+        self.told_to_stop = Some(Instant::now());
+        _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
+    }
+
     pub fn was_told_to_stop(&mut self) -> bool {
         if self.signals.pending().any(|origin| STOPPING.contains(&origin.signal)) {
             self.told_to_stop = Some(Instant::now());

@@ -45,6 +45,12 @@ impl Server {
         Exit { code, requested: self.was_told_to_stop(), ..Exit::default() }
     }
 
+    /// Windows has no gentler way to stop one process.
+    pub fn ask_to_stop(&mut self) {
+        self.interrupted.store(true, Relaxed);
+        _ = self.child.kill();
+    }
+
     pub fn was_told_to_stop(&mut self) -> bool {
         self.interrupted.load(Relaxed)
     }

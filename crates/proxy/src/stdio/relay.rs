@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use toolspan_core::observation::Stream;
 use toolspan_core::record::Exit;
@@ -45,6 +45,7 @@ pub struct Host {
 struct Progress {
     had_input: AtomicBool,
     input_ended: AtomicBool,
+    output_ended: AtomicBool,
     host_left: AtomicBool,
     is_writing: AtomicBool,
     bytes_written: AtomicU64,
@@ -118,6 +119,33 @@ impl Relay {
             }
         }
         exit
+    }
+
+    /// Gives the server `grace` to exit by itself, and as long again after asking it to. Then kills it.
+    pub fn stop(mut self, grace: Duration) -> Exit {
+        if !self.exits_within(grace) {
+            self.server.ask_to_stop();
+            if !self.exits_within(grace) {
+                _ = self.server.child.kill();
+            }
+        }
+        self.wait()
+    }
+
+    /// Whether the server has exited, or has at least closed its stdout.
+    pub fn has_closed_output(&self) -> bool {
+        self.progress.output_ended.load(Relaxed)
+    }
+
+    fn exits_within(&mut self, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
+        while matches!(self.server.child.try_wait(), Ok(None)) {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            thread::sleep(DRAIN_STEP);
+        }
+        true
     }
 
     /// Whether the process that exited may have been only a launcher, which left the server running.
@@ -201,4 +229,5 @@ fn relay_output(
         progress.bytes_written.fetch_add(chunk.len() as u64, Relaxed);
         written.inspect_err(|_| progress.host_left.store(true, Relaxed))
     });
+    progress.output_ended.store(true, Relaxed);
 }

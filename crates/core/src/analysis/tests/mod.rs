@@ -4,6 +4,7 @@ mod attribution;
 mod correlation;
 mod findings;
 mod multi_step;
+mod schemas;
 
 use serde_json::{Value, json};
 

@@ -95,6 +95,8 @@ pub enum Problem {
     ProbablyRateLimited,
     NotAllowed,
     Unanswered,
+    InvalidArguments,
+    InvalidResult,
     #[serde(rename = "slow_start")]
     LeftWhileStarting,
     #[serde(rename = "started_slowly")]

@@ -38,6 +38,8 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
             refused_credential(call)
                 .filter(|(_, evidence)| !challenges.hold(cx, exchange, evidence))
         }),
+        invalid_arguments(call),
+        invalid_result(call),
         no_answer(call),
         slow_start(call),
     ];
@@ -85,6 +87,18 @@ fn secret_in_result(call: &Operation) -> Found {
         Some(SecretRule::Unknown) | None => "what looks like a credential",
     };
     Some((Problem::SecretInResult, format!("the result of {} holds {what}", name_of(call))))
+}
+
+/// Each input round repeats the arguments, so only the first one counts.
+fn invalid_arguments(call: &Operation) -> Found {
+    let violation = call.request().violation.as_ref()?;
+    (call.is_tool_call() && call.opening.earlier_rounds == 0)
+        .then(|| (Problem::InvalidArguments, violation.in_arguments_of(name_of(call))))
+}
+
+fn invalid_result(call: &Operation) -> Found {
+    let violation = servers_response(call)?.violation.as_ref()?;
+    Some((Problem::InvalidResult, violation.in_result_of(name_of(call))))
 }
 
 /// If the refusal may have been for another call, it counts only together with the words of this one's error.

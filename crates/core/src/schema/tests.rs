@@ -1,0 +1,69 @@
+use serde_json::json;
+
+use super::*;
+
+fn broken(schema: &Value, value: Value) -> Option<String> {
+    let schema = Schema::compile(&schema.to_string())?;
+    let Violation { path, rule } = schema.check(&value.to_string(), &mut Work::default())?;
+    Some(format!("{rule} at {path}"))
+}
+
+#[test]
+fn a_violation_names_the_path_and_the_rule() {
+    let book = json!({"properties": {"year": {"type": "integer"}}, "required": ["title"]});
+    let schema =
+        json!({"properties": {"books": {"items": {"$ref": "#/$defs/b"}}}, "$defs": {"b": book}});
+    let shelf = |book| broken(&schema, json!({"books": [{"title": "Emma"}, book]}));
+    assert_eq!(shelf(json!({"title": "", "year": 1815.0})), None);
+    assert_eq!(shelf(json!({"title": "", "year": "1815"})).unwrap(), "type at /books/1/year");
+    assert_eq!(shelf(json!({})).unwrap(), "required at /books/1/title");
+}
+
+#[test]
+fn a_key_that_the_schema_does_not_name_is_hidden() {
+    let person = json!({"properties": {"age": {"minimum": 0}}});
+    for key in ["ann@example.com", "4111111111111111", "a/b~c", ""] {
+        let value = json!({key: {"age": -1}});
+        for map in
+            [json!({"additionalProperties": person}), json!({"patternProperties": {".*": person}})]
+        {
+            assert_eq!(broken(&map, value.clone()).unwrap(), "minimum at /*/age", "{key}");
+        }
+        let closed = json!({"properties": {"x": {}}, "additionalProperties": false});
+        assert_eq!(broken(&closed, value).unwrap(), "additionalProperties at ");
+    }
+}
+
+#[test]
+fn formats_are_not_asserted_and_lookahead_is_understood() {
+    let draft_7 = "http://json-schema.org/draft-07/schema#";
+    assert_eq!(broken(&json!({"$schema": draft_7, "format": "date-time"}), json!("noon")), None);
+    assert_eq!(broken(&json!({"pattern": "^(?!\\.)"}), json!(".a")).unwrap(), "pattern at ");
+}
+
+#[test]
+fn another_document_is_never_read() {
+    let this_crate = concat!("file://", env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    for reference in [this_crate, "other.json"] {
+        assert!(Schema::compile(&json!({"$ref": reference}).to_string()).is_none());
+    }
+}
+
+#[test]
+fn work_beyond_the_limits_is_not_done() {
+    let doubling = |level: usize| {
+        let next = json!({"$ref": format!("#/$defs/{}", level + 1)});
+        (level.to_string(), json!({"anyOf": [next, next]}))
+    };
+    let mut levels: serde_json::Map<_, _> = (0..40).map(doubling).collect();
+    levels.insert("40".into(), json!(false));
+    assert_eq!(broken(&json!({"$ref": "#/$defs/0", "$defs": levels}), json!(1)), None);
+    assert_eq!(broken(&json!({"allOf": [{"$ref": "#"}], "type": "string"}), json!(1)), None);
+    let backtracking = json!({"pattern": "^(?=a)(a*)*\\1b$"});
+    assert_eq!(broken(&backtracking, json!("a".repeat(60))), None);
+
+    let padded = |bytes| json!({"type": "null", "title": "x".repeat(bytes)});
+    assert!(broken(&padded(0), json!("x".repeat(MAX_VALUE_BYTES - 2))).is_some());
+    assert_eq!(broken(&padded(0), json!("x".repeat(MAX_VALUE_BYTES))), None);
+    assert_eq!(broken(&padded(MAX_SCHEMA_BYTES), json!(1)), None);
+}

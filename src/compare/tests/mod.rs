@@ -1,0 +1,3 @@
+mod formats;
+mod schemas;
+mod shapes;
