@@ -52,8 +52,8 @@ use crate::run::notices;
 const USAGE_ERROR: u8 = 2;
 
 const EXAMPLES: &str = "\
-Examples, for a stdio server:
-  toolspan -- npx -y @scope/server                Trace a server, and export to localhost:4318
+Examples:
+  toolspan -- npx -y @scope/server                Trace a stdio server, exporting to localhost:4318
   toolspan --tee ~/mcp.jsonl -- uvx some-server   Also write every message to a file
 
 The options for tracing can also be set as TOOLSPAN_OPTION_NAME in the environment, or as

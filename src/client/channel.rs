@@ -42,7 +42,11 @@ impl Channel {
                         return;
                     }
                     // Reading goes on after the client has left, so that the server can end in peace.
-                    Ok(_) => _ = inbox.read(&line).map(|message| received.blocking_send(message)),
+                    Ok(_) => {
+                        if let Some(message) = inbox.read(&line) {
+                            _ = received.blocking_send(message);
+                        }
+                    }
                 }
             }
         });

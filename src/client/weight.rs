@@ -17,5 +17,5 @@ pub fn of_tool(tool: &Value) -> Tokens {
 
 pub fn of_result(result: &Value) -> Option<Tokens> {
     let json = result.to_string();
-    Some(content::of_result(&Object::parse(&json)?)?.iter().map(|text| of_text(text)).sum())
+    Some(content::of_result(&Object::parse(&json)?)?.iter().map(AsRef::as_ref).map(of_text).sum())
 }

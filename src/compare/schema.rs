@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 use toolspan_core::text::is_among;
 
-use super::alternatives::{Alternative, Type, alternatives};
+use super::alternatives::{Alternative, alternatives};
 use super::keywords::{Effect, describe, effect, effect_of};
 use super::model::Level;
 use super::shape::quoted;

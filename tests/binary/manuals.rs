@@ -34,8 +34,8 @@ fn the_reference_has_every_flag_of_the_manual_pages_and_no_other() {
     assert!(files_under(&home.path("man")).contains(&home.path("man/toolspan-install.1")));
     let pages = home.everything_written().replace(r"\-", "-");
     assert_eq!(
-        all(r"\\fB(--[a-z-]+)\\fR", &pages),
-        all(r"[ `](--[a-z][a-z-]+)", &docs("commands.md"))
+        all(r"\\fB(--[a-z0-9-]+)\\fR", &pages),
+        all(r"[ `](--[a-z][a-z0-9-]+)", &docs("commands.md"))
     );
 }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use log::warn;
 use toolspan_core::observation::Observation;
 use toolspan_core::record::Exit;
+use toolspan_core::schema;
 use toolspan_core::time::whole_microseconds;
 use toolspan_export::delivery::{Delivery, Receipt};
 use toolspan_proxy::queue::{self, Batch, QueueReceiver, QueueSender};
@@ -42,7 +43,8 @@ impl ObserverThread {
     pub fn start(settings: Settings, queue: QueueSender, receiver: QueueReceiver) -> Self {
         let (finish, finished) = channel();
         let observe = move || _ = finish.send(observe(Driver::new(settings), &receiver));
-        if let Err(error) = thread::Builder::new().name("observer".into()).spawn(observe) {
+        let thread = thread::Builder::new().name("observer".into()).stack_size(schema::STACK_BYTES);
+        if let Err(error) = thread.spawn(observe) {
             warn!("cannot start tracing: {error}. Traffic is not affected.");
         }
         Self { queue, finished }

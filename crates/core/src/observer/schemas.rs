@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::budget::Budget;
 use crate::ids::ExchangeId;
 use crate::record::message::{Message, Side, Violation};
-use crate::schema::{MAX_SCHEMA_BYTES, Schema, Work};
+use crate::schema::{MAX_PATTERNS, MAX_SCHEMA_BYTES, Schema, Work};
 use crate::wire::json::{Json, Object};
 use crate::wire::jsonrpc::{MessageKind, RequestId};
 
@@ -22,8 +22,9 @@ const MAX_LISTED_BYTES: usize = 8 << 20;
 const MAX_COMPILED: usize = 64;
 /// The most calls whose results are awaited. The oldest goes first.
 const MAX_AWAITED: usize = 1024;
-/// Compiling a schema is charged at this many times its length.
+/// Compiling a schema is charged at this many times its length, and this much for each pattern.
 const COMPILING_FACTOR: usize = 32;
+const PATTERN_COST: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct Schemas {
@@ -138,14 +139,24 @@ impl Schemas {
             return None;
         }
         if !self.compiled.iter().any(|(known, _)| *known == text) {
-            self.budget.spend(text.len() * COMPILING_FACTOR);
-            push_within(&mut self.compiled, MAX_COMPILED, (text.clone(), Schema::compile(&text)));
+            self.compile(text.clone());
         }
         let (_, schema) = self.compiled.iter().find(|(known, _)| *known == text)?;
         let mut work = Work::default();
         let violation = check(schema.as_ref()?, &mut work);
         self.budget.spend(work.0);
         violation
+    }
+
+    fn compile(&mut self, text: Arc<str>) {
+        let patterns =
+            |(_, schema): &(_, Option<Schema>)| schema.as_ref().map_or(0, |it| it.patterns);
+        let entry = (text.clone(), Schema::compile(&text));
+        self.budget.spend(text.len() * COMPILING_FACTOR + patterns(&entry) * PATTERN_COST);
+        push_within(&mut self.compiled, MAX_COMPILED, entry);
+        while self.compiled.iter().map(patterns).sum::<usize>() > MAX_PATTERNS {
+            self.compiled.pop_front();
+        }
     }
 }
 

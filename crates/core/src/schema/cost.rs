@@ -22,6 +22,34 @@ pub fn steps(schema: &Value, value: &Value) -> Option<usize> {
     Some(walk.steps)
 }
 
+/// What a schema asks of the compiler.
+#[derive(Default)]
+pub struct Demand {
+    pub patterns: usize,
+    /// The depths of all references, added up. The compiler recurses at most this much deeper than the
+    /// schema is nested, since it follows each reference once.
+    pub reference_depth: usize,
+}
+
+impl Demand {
+    pub fn add(&mut self, schema: &Value, depth: usize) {
+        for (keyword, operand) in schema.as_object().into_iter().flatten() {
+            match (keyword.as_str(), operand) {
+                ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(_)) => {
+                    self.reference_depth += depth
+                }
+                ("pattern", Value::String(_)) => self.patterns += 1,
+                ("patternProperties", Value::Object(patterns)) => self.patterns += patterns.len(),
+                _ => {}
+            }
+            self.add(operand, depth + 1);
+        }
+        for item in schema.as_array().into_iter().flatten() {
+            self.add(item, depth);
+        }
+    }
+}
+
 /// Follows a `$ref` such as `#/$defs/Book`, which points into the schema itself.
 pub fn local_target<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
     let pointer = reference.as_str()?.strip_prefix('#')?;

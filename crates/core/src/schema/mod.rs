@@ -21,10 +21,16 @@ pub const MAX_SCHEMA_BYTES: usize = 64 << 10;
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_PATH_BYTES: usize = 256;
 const MAX_PATTERN_BYTES: usize = 256 << 10;
-const MAX_PATTERNS: usize = 256;
+pub const MAX_PATTERNS: usize = 256;
+/// This keeps the compiler, which recurses, within [`STACK_BYTES`].
+const MAX_REFERENCE_DEPTH: usize = 512;
+/// The stack that a thread needs to compile any schema, even in a debug build.
+pub const STACK_BYTES: usize = 8 << 20;
 const MAX_BACKTRACKING: usize = 10_000;
 
 pub struct Schema {
+    /// How many patterns it has compiled. They can take far more memory and time than their text.
+    pub patterns: usize,
     source: Value,
     validator: Validator,
 }
@@ -36,10 +42,15 @@ pub struct Work(pub usize);
 impl Schema {
     /// `None` if the schema is too large or invalid, or refers to another document.
     pub fn compile(text: &str) -> Option<Self> {
-        if text.len() > MAX_SCHEMA_BYTES || text.matches("\"pattern").count() > MAX_PATTERNS {
+        if text.len() > MAX_SCHEMA_BYTES {
             return None;
         }
         let source = serde_json::from_str(text).ok()?;
+        let mut demand = cost::Demand::default();
+        demand.add(&source, 1);
+        if demand.patterns > MAX_PATTERNS || demand.reference_depth > MAX_REFERENCE_DEPTH {
+            return None;
+        }
         let patterns = PatternOptions::fancy_regex()
             .backtrack_limit(MAX_BACKTRACKING)
             .size_limit(MAX_PATTERN_BYTES)
@@ -49,7 +60,7 @@ impl Schema {
             .offline()
             .should_validate_formats(false)
             .with_pattern_options(patterns);
-        Some(Self { validator: options.build(&source).ok()?, source })
+        Some(Self { validator: options.build(&source).ok()?, source, patterns: demand.patterns })
     }
 
     /// Gives the first rule that the JSON text breaks.

@@ -67,3 +67,29 @@ fn work_beyond_the_limits_is_not_done() {
     assert_eq!(broken(&padded(0), json!("x".repeat(MAX_VALUE_BYTES))), None);
     assert_eq!(broken(&padded(MAX_SCHEMA_BYTES), json!(1)), None);
 }
+
+#[test]
+#[expect(clippy::disallowed_types, reason = "the size of the stack is what is tested")]
+fn a_chain_of_references_cannot_overflow_the_stack() {
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(compile_chains).unwrap().join().unwrap();
+}
+
+fn compile_chains() {
+    for (open, close) in [
+        (r#"{"not":"#, "}"),
+        (r#"{"items":"#, "}"),
+        (r#"{"additionalProperties":"#, "}"),
+        (r#"{"unevaluatedProperties":false,"if":"#, "}"),
+    ] {
+        let chain = |links: usize, nesting| {
+            let (open, close) = (open.repeat(nesting), close.repeat(nesting));
+            let link = |at| format!(r##""{at}":{open}{{"$ref":"#/$defs/{}"}}{close},"##, at + 1);
+            let all: String = (0..links).map(link).collect();
+            Schema::compile(&format!(r##"{{"$ref":"#/$defs/0","$defs":{{{all}"{links}":{{}}}}}}"##))
+        };
+        assert!(chain(MAX_REFERENCE_DEPTH / 100, 97).is_some(), "{open}");
+        assert!(chain(MAX_REFERENCE_DEPTH / 4 - 1, 1).is_some(), "{open}");
+        assert!(chain(60, 97).is_none(), "{open}");
+    }
+}
