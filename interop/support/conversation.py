@@ -14,7 +14,11 @@ from support.wire import RequestKey, Wire
 SERVICE = "wrapped-server"
 # The findings that the clients provoke, by calling a missing tool, echoing a long text, and
 # sending an argument of the wrong type.
-PROVOKED = {("unlisted_tool", "missing-tool"), ("large_result", "echo"), ("schema_violation", "get-sum")}
+PROVOKED = {
+    ("unlisted_tool", "missing-tool"),
+    ("large_result", "echo"),
+    ("schema_violation", "get-sum"),
+}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ use jiff::Timestamp;
 
 use super::budget::Budget;
 use crate::ids::ExchangeId;
-use crate::record::message::{Message, Side, Violation};
+use crate::record::Violation;
+use crate::record::message::{Message, Side};
 use crate::schema::{MAX_PATTERNS, MAX_SCHEMA_BYTES, Schema, Work};
 use crate::wire::json::{Json, Object};
 use crate::wire::jsonrpc::{MessageKind, RequestId};

@@ -95,7 +95,7 @@ pub struct Message {
     /// The rule that found the credential. Older recordings have only `secret`.
     pub secret_rule: Option<super::SecretRule>,
     /// The first rule of the tool's schema that the arguments or the result break.
-    pub violation: Option<Box<Violation>>,
+    pub violation: Option<Box<super::Violation>>,
 
     pub parent: Option<TraceContext>,
     /// The trace context that `--propagate` wrote into the request.
@@ -176,37 +176,6 @@ pub struct Http {
     pub status: Option<u16>,
     /// The context in the request's headers.
     pub parent: Option<TraceContext>,
-}
-
-/// A broken rule of a JSON Schema. It holds no value from the traffic.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Violation {
-    /// Where the rule was broken, as in `/books/1/year`. A map's key is written as `*`.
-    pub path: String,
-    /// The schema's keyword, such as `type`, or [`Self::NO_CONTENT`].
-    pub rule: String,
-}
-
-impl Violation {
-    /// The rule that a tool with an output schema must return structured content.
-    pub const NO_CONTENT: &str = "structuredContent";
-
-    pub fn in_arguments_of(&self, tool: &str) -> String {
-        format!("the arguments of {tool} break its inputSchema {}", self.place_and_rule())
-    }
-
-    pub fn in_result_of(&self, tool: &str) -> String {
-        if self.rule == Self::NO_CONTENT {
-            format!("{tool} has an outputSchema, but its result has no structuredContent")
-        } else {
-            format!("the result of {tool} breaks its outputSchema {}", self.place_and_rule())
-        }
-    }
-
-    fn place_and_rule(&self) -> String {
-        let place = if self.path.is_empty() { "the top level" } else { &self.path };
-        format!("at {place} (rule {})", self.rule)
-    }
 }
 
 /// The model's tool call that an MCP call carries out.

@@ -25,9 +25,11 @@ mod previous;
 mod secret_rule;
 #[cfg(test)]
 mod tests;
+mod violation;
 
 pub use self::close::CloseReason;
 pub use self::entry::*;
 pub use self::oauth::OAuthExchange;
 pub use self::previous::{PreviousState, UnconfirmedCall};
 pub use self::secret_rule::SecretRule;
+pub use self::violation::Violation;

@@ -13,7 +13,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 pub use self::cost::local_target;
-use crate::record::message::Violation;
+use crate::record::Violation;
 use crate::text::clip;
 use crate::wire::json::Object;
 
