@@ -49,6 +49,10 @@ class Host(ABC):
         """The arguments with which the host answers one prompt, and exits."""
 
     @abstractmethod
+    def resuming(self, prompt: str) -> list[str]:
+        """The same, but the prompt continues the last conversation."""
+
+    @abstractmethod
     def mcp_call(self, server: str, tool: str, arguments: dict[str, Any]) -> ToolCall: ...
 
     @abstractmethod
@@ -78,6 +82,9 @@ class ClaudeCode(Host):
 
     def headless(self, prompt: str) -> list[str]:
         return ["-p", prompt]
+
+    def resuming(self, prompt: str) -> list[str]:
+        return ["--continue", *self.headless(prompt)]
 
     def mcp_call(self, server: str, tool: str, arguments: dict[str, Any]) -> ToolCall:
         return f"mcp__{server}__{tool}", arguments
@@ -111,6 +118,9 @@ class Codex(Host):
 
     def headless(self, prompt: str) -> list[str]:
         return ["exec", "--skip-git-repo-check", prompt]
+
+    def resuming(self, prompt: str) -> list[str]:
+        return ["exec", "--skip-git-repo-check", "resume", "--last", prompt]
 
     def mcp_call(self, server: str, tool: str, arguments: dict[str, Any]) -> ToolCall:
         return self._script(f"await tools.mcp__{server}__{tool}({json.dumps(arguments)})")
@@ -159,6 +169,9 @@ class GeminiCli(Host):
 
     def headless(self, prompt: str) -> list[str]:
         return ["--yolo", "-p", prompt]
+
+    def resuming(self, prompt: str) -> list[str]:
+        return ["--resume=latest", *self.headless(prompt)]
 
     def mcp_call(self, server: str, tool: str, arguments: dict[str, Any]) -> ToolCall:
         return f"mcp_{server}_{tool}", arguments

@@ -53,7 +53,7 @@ class Network:
         return Spans(self.received)
 
     def journal(self, subject: str) -> list[dict[str, Any]]:
-        """The subjects are `requests`, `bills`, `grants` and `secrets`."""
+        """The subjects are `requests`, `bills`, `ledger`, `refusals`, `grants` and `secrets`."""
         path = _folder(self.sandbox) / f"{subject}.jsonl"
         return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
 

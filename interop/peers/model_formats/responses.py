@@ -54,12 +54,17 @@ def whole(reply: Reply) -> Json:
 
 
 def events(reply: Reply, request: Json) -> Iterator[Json]:
-    for number, (kind, fields) in enumerate(_steps(whole(reply))):
+    return events_of(whole(reply))
+
+
+def events_of(response: Json) -> Iterator[Json]:
+    for number, (kind, fields) in enumerate(_steps(response)):
         yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
 def _call(call: Call) -> Json:
-    named = {"call_id": call.id, "name": call.tool}
+    namespace, _, name = call.tool.rpartition(".")
+    named = {"call_id": call.id, "name": name, **({"namespace": namespace} if namespace else {})}
     if isinstance(call.arguments, str):
         return {"type": "custom_tool_call", **named, "input": call.text}
     return {"type": "function_call", **named, "arguments": call.text}

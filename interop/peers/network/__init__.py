@@ -31,6 +31,9 @@ MCP_URL = f"https://{MCP_HOST}/mcp"
 
 # The model follows its script only in a conversation with this prompt.
 PROMPT = "Read me two passages."
+# The metered model answers 429 the first time that a prompt has these words.
+REFUSED_ONCE = "Hurry up."
+QUOTA_PERCENT = 42
 
 # Shaped like no provider's keys, so that they are not merely masked.
 API_KEY = "dummy"

@@ -15,6 +15,7 @@ from peers.model_script import Script
 from peers.network import HOSTS, HTTPS_PORT, PROXY_PORT, downloads, tracker
 from peers.network.certificates import write_certificates
 from peers.network.journal import Journal
+from peers.network.metered import MeteredModel
 from peers.network.oauth import SignInServer
 from peers.network.providers import Providers
 from peers.network.proxy import relay
@@ -25,6 +26,9 @@ def application(options: argparse.Namespace) -> ASGIApp:
     journal = Journal(options.folder)
     script = Script(**json.loads(options.script))
     routes = [*Providers(script, journal).routes(), *downloads.ROUTES, *tracker.ROUTES]
+    if options.metered:
+        scripts = [Script(**script) for script in json.loads(options.metered)]
+        routes = MeteredModel(scripts, journal).routes() + routes
 
     security = TransportSecuritySettings(allowed_hosts=list(HOSTS))
     mcp: ASGIApp = library.streamable_http_app(transport_security=security)
@@ -56,6 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, required=True)
     parser.add_argument("--script", required=True, help="what the model does, as JSON")
+    parser.add_argument("--metered", metavar="SCRIPTS", help="play these, with a prompt cache")
     parser.add_argument("--sign-in-at", metavar="HOST", help="put the MCP server behind OAuth")
     parser.add_argument("--refuse", metavar="GRANT", help="refuse token requests of this type")
     asyncio.run(serve(parser.parse_args()))

@@ -101,7 +101,7 @@ class Providers:
                 has_tools = any(item.get("tools") for item in [body, *history])
                 events = list(responses.events(self._bill(socket, body, items, has_tools), body))
             else:
-                events = _warm_up(f"warm_up_{len(histories)}")
+                events = warm_up(f"warm_up_{len(histories)}")
             response = events[-1]["response"]
             histories[response["id"]] = history + response["output"]
             for event in events:
@@ -136,6 +136,6 @@ def _chunk(event: Json) -> tuple[str, Json]:
     return "chunk", {"bytes": b64encode(json.dumps(event).encode()).decode()}
 
 
-def _warm_up(response_id: str) -> list[Json]:
+def warm_up(response_id: str) -> list[Json]:
     response = {"id": response_id, "output": []}
     return [{"type": f"response.{step}", "response": response} for step in ("created", "completed")]
