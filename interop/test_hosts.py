@@ -125,7 +125,7 @@ def test_the_summary_counts_every_model_call(traced):
 
 
 def test_the_hosts_default_models_have_prices(traced):
-    assert traced.summary[2].endswith(" at list price"), traced.summary
+    assert " at list price, in " in traced.summary[0], traced.summary
 
 
 def test_the_summary_names_the_opened_hosts(traced):

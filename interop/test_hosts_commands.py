@@ -63,7 +63,7 @@ def test_downloads_work_from_an_opened_and_an_unopened_host(run):
     assert MCP_HOST in opened
     assert OTHER_HOST not in opened
     # A notice, such as that a client refused the certificate, would come before this line.
-    assert run.summary[0].startswith("1 run, ")
+    assert ": 1 run, " in run.summary[0]
 
 
 def test_a_commands_model_call_stays_out_of_the_totals(run):

@@ -11,7 +11,7 @@ from support.commands import toolspan
 from support.grafana import BOARDS, PANELS, STEP_MS, WINDOW_MS, View
 from support.processes import Sandbox
 from support.prometheus import Series, run_prometheus, run_receiver
-from support.stack_runs import Runs, after_a_weekend, now
+from support.stack_runs import LOST, Runs, after_a_weekend, now
 
 pytest_plugins = ["support.stack"]
 
@@ -19,6 +19,8 @@ DEMO, SIDECAR = "toolspan-demo", "mcp-server"
 DEMO_AGENT = "toolspan-demo-agent"
 TAPS = ["assistant", "gateway", DEMO_AGENT]
 SERVERS = ["broken", "long", SIDECAR, "short", "slept", DEMO]
+# Only this agent misses its cache.
+FORGETFUL = "forgetful"
 # Only a misbehaving server fills it.
 FINDINGS = "Findings"
 # Only a wrapper fills it.
@@ -57,6 +59,7 @@ def fed(stack, tmp_path_factory):
         runs.broken()
         scraped = {SIDECAR: runs.sidecar()}
         runs.short_lived_agent()
+        runs.forgetful_agent()
         between_runs, scraped["gateway"] = runs.long_lived_tap()
         pushed = receiver.series()
     report = json.loads(sandbox.run("report", toolspan(sandbox, "report", "--json")))
@@ -98,8 +101,8 @@ def test_variables_offer_what_ran(view):
         ("calls", "tool"): tools,
         ("tokens", "server"): SERVERS,
         ("tokens", "tool"): tools,
-        ("health", "server"): sorted(SERVERS + TAPS),
-        ("agents", "agent"): TAPS,
+        ("health", "server"): sorted([*SERVERS, *TAPS, FORGETFUL]),
+        ("agents", "agent"): sorted([*TAPS, FORGETFUL]),
     }
 
 
@@ -240,7 +243,7 @@ def approx(figures):
 def test_every_query_has_data_for_either_kind_of_tap(view, title, column):
     # The demo's model neither streams nor fails.
     lacking = re.search("first chunk|errors (a minute|by type)", f"{title} {column}", re.IGNORECASE)
-    for agent in [".*", *TAPS]:
+    for agent in [".*", *([FORGETFUL] if "cache misses" in title.lower() else TAPS)]:
         shown = view.show(title, column, agent=agent)
         assert bool(shown) == (agent != DEMO_AGENT or not lacking), agent
         assert all(math.isfinite(point) for points in shown.values() for point in points), agent
@@ -338,3 +341,10 @@ def test_latency_finds_the_demos_thinking_time(view):
         assert view.show("Model calls", column)[model][0] > 0.08
     assert min(view.show("Model latency, p95")[model]) > 0.08
     assert view.show("Runs by agent", "Mean")[DEMO_AGENT,][0] > 1
+
+
+def test_a_cache_miss_shows_with_its_cause_and_its_cost(view):
+    columns = {"Misses": 1, "Lost tokens": LOST, "Lost, at list price": LOST * (2.5 - 0.2) / 1e6}
+    for column, expected in columns.items():
+        shown = view.show("Cache misses by cause", column)
+        assert shown == {(FORGETFUL, "instructions"): [pytest.approx(expected)]}

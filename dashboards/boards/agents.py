@@ -24,6 +24,11 @@ PRICE = (
 )
 BILLED = "As the provider reported them. Input includes the cache's reads and writes."
 CACHE = "The share of input tokens that were read from the cache."
+CAUSE = "toolspan_cache_miss_cause"
+LOST = (
+    "Lost tokens were in the cache, but were not read from it. Their cost is what was paid above "
+    "the price of a cache read, and is part of the models' cost."
+)
 TURNS = "The mean over runs that have ended. Retries and side calls count."
 WAIT = "Interpolated within buckets, of which the last ends at 82 s."
 LATENCY = f"Of calls that succeeded. {WAIT}"
@@ -119,6 +124,21 @@ def spending() -> list[Json]:
     ]
 
 
+def cache_misses() -> list[Json]:
+    by_cause = f"{SERVICE}, {CAUSE}"
+    lost, cost = (series(f"toolspan_cache_lost_{it}_total") for it in ("tokens", "cost"))
+    columns = {
+        "Lost tokens": (some(lost, by_cause), "locale"),
+        "Misses": (some(series("toolspan_cache_misses_total"), by_cause), "locale"),
+        "Lost, at list price": (some(cost, by_cause), DOLLARS),
+    }
+    legend = SERVICE_LEGEND + " {{" + CAUSE + "}}"
+    return [
+        agent_table("Cache misses by cause", by_cause, columns, f"{LOST} {PRICE}", 12),
+        chart("Tokens lost to cache misses a minute", per_minute(lost, by_cause), legend, note=LOST),
+    ]
+
+
 def runs() -> list[Json]:
     tool_calls = series("gen_ai_invoke_agent_tool_calls_sum")
     seconds = series("gen_ai_invoke_agent_duration_seconds_sum")
@@ -160,7 +180,7 @@ def model_calls() -> list[Json]:
 
 
 def panels() -> list[Json]:
-    return [*headline(), *spending(), *runs(), *model_calls()]
+    return [*headline(), *spending(), *cache_misses(), *runs(), *model_calls()]
 
 
 def menus() -> list[Json]:

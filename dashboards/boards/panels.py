@@ -16,6 +16,7 @@ HEADINGS = {
     MODEL: "Model",
     "error_type": "Error",
     "toolspan_finding_kind": "Kind",
+    "toolspan_cache_miss_cause": "Cause",
     "toolspan_time_part": "Part",
     "server_address": "API",
 }

@@ -1,4 +1,4 @@
-"""Checks the spans of `toolspan model` against llama.cpp's usage and its tokenizer."""
+"""Checks the spans of `toolspan model` against llama.cpp's usage, tokenizer and cache."""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
+from llama.cache import CacheTrial, find_cache_faults, run_cache_trials
 from llama.clients import FORMATS, Loop, Usage
 from support.collector import run_collector
 from support.commands import toolspan
@@ -62,7 +63,7 @@ def count_tokens(llama: str, text: str) -> int:
         return len(json.load(reply)["tokens"])
 
 
-def run_trials(sandbox: Sandbox, llama: str) -> tuple[list[Trial], Spans]:
+def run_trials(sandbox: Sandbox, llama: str) -> tuple[list[Trial], list[CacheTrial], Spans]:
     trials = []
     with run_collector(sandbox) as collector:
         [port] = free_ports(1)
@@ -75,9 +76,10 @@ def run_trials(sandbox: Sandbox, llama: str) -> tuple[list[Trial], Spans]:
                 print(name, file=sys.stderr)
                 loop = FORMATS[api](f"http://{LOOPBACK}:{port}", stream, RESULTS[kind])
                 trials.append(Trial(name, count_tokens(llama, RESULTS[kind]), loop))
-        # A run, two model calls and a tool.
-        eventually(lambda: len(collector.received) >= 4 * len(trials))
-    return trials, Spans(collector.received)
+            cache_trials = run_cache_trials(f"http://{LOOPBACK}:{port}")
+        # A loop has a run, two model calls and a tool. A cache trial has three runs of one call.
+        eventually(lambda: len(collector.received) >= 4 * len(trials) + 6 * len(cache_trials))
+    return trials, cache_trials, Spans(collector.received)
 
 
 def usage_of(span: Span) -> Usage:
@@ -119,10 +121,11 @@ def main() -> None:
     with TemporaryDirectory() as home:
         sandbox = Sandbox(Path(home))
         with run_llama(sandbox, options.llama_server, options.gguf) as llama:
-            trials, spans = run_trials(sandbox, llama)
-    if faults := list(find_faults(trials, spans)):
+            trials, cache_trials, spans = run_trials(sandbox, llama)
+    if faults := [*find_faults(trials, spans), *find_cache_faults(cache_trials, spans)]:
         sys.exit("\n".join(faults))
     print("Every span has the usage that its client received, and the framing is constant.")
+    print("Every change of prefix is named, with the tokens that the server lost.")
 
 
 if __name__ == "__main__":

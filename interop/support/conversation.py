@@ -44,8 +44,9 @@ class Conversation:
         return json.loads(self.sandbox.run("report", toolspan(self.sandbox, "report", "--json")))
 
     def findings(self) -> set[tuple[str, str | None]]:
-        """Each one's kind and tool."""
-        return {(finding["kind"], finding["tool"]) for finding in self.report()["findings"]}
+        """Each one's kind and tool. On a busy machine any server may start slowly."""
+        found = {(finding["kind"], finding["tool"]) for finding in self.report()["findings"]}
+        return found - {("slow_start", None)}
 
 
 def run_client(

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -29,6 +30,7 @@ class Session:
     network: Network
     # toolspan's summary after each prompt.
     summaries: list[list[str]] = field(default_factory=list)
+    began: float = field(default_factory=time.time)
 
     def set_habits(self, server: str, tools: Sequence[str] = TOOLS, start_seconds: int = 0) -> None:
         habits = {"tools": tools, "start_seconds": start_seconds}
@@ -44,6 +46,10 @@ class Session:
     def report(self, *options: str) -> Json:
         command = [os.environ["TOOLSPAN"], "report", "--json", *options]
         return dict(json.loads(self.network.sandbox.run("report", command)))
+
+    def row(self) -> Json:
+        [row] = self.report("--session=last")["sessions"]
+        return dict(row)
 
     def ledger(self, script: str | None = None) -> list[Json]:
         return [it for it in self.network.journal("ledger") if script in (None, it["script"])]
@@ -74,10 +80,22 @@ def run_session(
         yield session
 
 
-def input_cost(entry: Json) -> float:
-    read, written = entry["cache_read"], entry["cache_write"]
-    return float(read * READ + written * WRITTEN + (entry["input"] - read - written) * FRESH) / 1e6
-
-
 def cost(entries: Sequence[Json]) -> float:
-    return float(sum(input_cost(entry) + entry["output"] * OUTPUT / 1e6 for entry in entries))
+    return float(sum(_cost_of_first(it, it["input"]) + it["output"] * OUTPUT / 1e6 for it in entries))
+
+
+def cost_of_result(entries: Sequence[Json], call_id: str) -> tuple[int, float]:
+    """The tokens and the dollars of one result, in all the calls that sent it."""
+    tokens, dollars = 0, 0.0
+    for entry in entries:
+        if size := entry["parts"].get(f"result {call_id}"):
+            end = entry["result_ends"][call_id]
+            tokens += size
+            dollars += _cost_of_first(entry, end) - _cost_of_first(entry, end - size)
+    return tokens, dollars
+
+
+def _cost_of_first(entry: Json, tokens: int) -> float:
+    read = min(tokens, entry["cache_read"])
+    written = min(tokens - read, entry["cache_write"])
+    return float(read * READ + written * WRITTEN + (tokens - read - written) * FRESH) / 1e6

@@ -28,7 +28,9 @@ TWO_DAYS_MS = 2 * 24 * 3600 * 1000
 RUNS = "gen_ai_invoke_agent_duration_seconds_count"
 PRICE = "--price=priced=2,10,0.2,2.5"
 # The tool that each reply asks for, and its uncached input, cache reads, cache writes and output.
-TURNS = [("Read", 100, 0, 900, 50), ("Grep", 550, 900, 0, 50), (None, 700, 900, 0, 20)]
+Turn = tuple[str | None, int, int, int, int]
+TURNS: list[Turn] = [("Read", 100, 0, 900, 50), ("Grep", 550, 900, 0, 50), (None, 700, 900, 0, 20)]
+LOST = 20_000
 # Sends each of its arguments to the model API, whatever the answer.
 HOST = """
 import http.client, os, sys, urllib.parse
@@ -58,6 +60,17 @@ class Runs:
         for _ in range(3):
             run_agent(self.sandbox, self.receiver.otlp_url)
         self._await_runs("assistant", 3)
+
+    def forgetful_agent(self) -> None:
+        """One run whose instructions change, so that its second turn misses the cache."""
+        options = ["--name=forgetful", PRICE, "--via=base-url"]
+        bodies = map(json.loads, _host("priced")[4:6])
+        changed = [json.dumps({**body, "system": f"It is {at}."}) for at, body in enumerate(bodies)]
+        with _model_api([("Read", 0, 0, LOST, 50), (None, 0, 0, LOST + 100, 20)]) as url:
+            host = [sys.executable, "-c", HOST, *changed]
+            command = [*self._toolspan("agent", *options), "--", *host]
+            self.sandbox.run("agent", ["env", f"ANTHROPIC_BASE_URL={url}", *command])
+        self._await_runs("forgetful", 1)
 
     def long_lived_tap(self) -> tuple[int, str]:
         """A run of an unknown model, a moment, then a priced run. Gives the moment and /metrics."""
@@ -253,9 +266,9 @@ def _stream(model: str, tool: str | None, fresh: int, read: int, written: int, o
 
 
 @contextmanager
-def _model_api() -> Iterator[str]:
-    """Anthropic's API, as far as `_host` needs it."""
-    script = cycle([None, *TURNS])
+def _model_api(turns: Sequence[Turn | None] = (None, *TURNS)) -> Iterator[str]:
+    """Anthropic's API, as far as `_host` needs it. A turn of `None` is refused."""
+    script = cycle(turns)
     refusal = {"type": "error", "error": {"type": "rate_limit_error", "message": "Not now."}}
 
     class Handler(BaseHTTPRequestHandler):

@@ -1,18 +1,17 @@
 //! The summary that `toolspan agent` prints when its host exits.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use toolspan_core::event::agent::{Growth, Totals};
+use toolspan_core::event::agent::{Carried, Growth, Totals};
 use toolspan_core::event::{Event, OperationKind};
 use toolspan_core::record::header::Header;
-use toolspan_core::text::{counted, dollars, grouped};
+use toolspan_core::text::{counted, dollars, duration, grouped};
 
 use super::maps::{MAX_TOOLS, entry, tool_entry};
 use super::missing_costs::MissingCosts;
-use super::sessions::Sessions;
+use super::sessions::{SAVINGS_SHOWN, SessionRow, Sessions};
 use super::sign_in::SignIn;
-
-const TOOLS_IN_SUMMARY: usize = 3;
 
 #[derive(Default)]
 pub struct Summary {
@@ -22,6 +21,8 @@ pub struct Summary {
     context: BTreeMap<String, Growth>,
     /// For each tool, how many model calls had its results in their input.
     times_sent: BTreeMap<String, u64>,
+    /// The tools with results that were in the conversation before any was measured.
+    resumed_tools: BTreeSet<String>,
     missing_costs: MissingCosts,
     mcp_requests: u64,
     mcp_tool_calls: u64,
@@ -40,24 +41,6 @@ impl Summary {
         summary
     }
 
-    /// What the costliest session cost, where its time went, and what would have saved most.
-    fn answer(&self) -> Vec<String> {
-        let rows = self.sessions.rows();
-        let Some(session) = rows.iter().max_by_key(|row| row.input_tokens) else {
-            return Vec::new();
-        };
-        let mut lines = session.answer();
-        if rows.len() > 1 {
-            lines[0] = format!(
-                "the largest of {}, {}: {}",
-                counted(rows.len() as u64, "session"),
-                session.id,
-                lines[0]
-            );
-        }
-        lines
-    }
-
     fn add(&mut self, event: &Event) {
         match event {
             Event::Agent(_) => self.runs += 1,
@@ -65,6 +48,9 @@ impl Summary {
                 self.totals.add(call);
                 for tool in call.carried.keys() {
                     *tool_entry(&mut self.times_sent, tool) += 1;
+                    if !self.context.contains_key(tool) && self.resumed_tools.len() < MAX_TOOLS {
+                        self.resumed_tools.insert(tool.clone());
+                    }
                 }
                 self.failed_calls += u64::from(call.ending.outcome.is_failure());
                 self.missing_costs.add("", call);
@@ -112,14 +98,35 @@ impl Summary {
             counted(totals.model_calls, "model call"),
             counted(totals.tool_calls, "tool call")
         );
-        let mut largest: Vec<_> = self.context.iter().collect();
-        largest.sort_by_key(|(_, growth)| std::cmp::Reverse(growth.tokens));
-        let tools = largest
-            .into_iter()
-            .take(TOOLS_IN_SUMMARY)
-            .map(|(tool, growth)| self.tool_line(tool, *growth));
-        let figures = [counts].into_iter().chain(self.usage_line()).chain(self.cost_line());
-        self.answer().into_iter().chain(figures).chain(tools).collect()
+        let sessions = self.sessions.rows();
+        let time = duration(sessions.iter().fold(0.0, |sum, session| sum + session.seconds));
+        let lead = match self.cost() {
+            Some(cost) => format!("{cost}, in {time}: {counts}"),
+            None => format!("{time}: {counts}"),
+        };
+        let mut lines = vec![lead];
+        lines.extend(self.usage_line().into_iter().chain(self.missing_costs.price_advice()));
+        if let Some(session) = sessions.iter().max_by_key(|session| session.input_tokens) {
+            if sessions.len() > 1 {
+                lines.push(format!("the largest of {} sessions is {}", sessions.len(), session.id));
+            }
+            lines.extend(self.explain(session));
+        }
+        lines
+    }
+
+    /// Where the time went, and what to change. If no result is to blame, the costliest tools are named.
+    fn explain(&self, session: &SessionRow) -> Vec<String> {
+        let savings = session.largest_savings();
+        let mut tools = Vec::from_iter(&self.totals.carried);
+        if savings.iter().any(|saving| saving.kind == "large_result") {
+            tools.clear();
+        }
+        tools.sort_by_key(|(_, carried)| Reverse(carried.tokens));
+        let tools = tools.into_iter().map(|(tool, carried)| self.tool_line(tool, *carried));
+        let causes = savings.iter().map(|saving| saving.describe()).chain(tools);
+        let time = format!("time: {}", session.time.describe());
+        [time].into_iter().chain(causes.take(SAVINGS_SHOWN)).collect()
     }
 
     fn usage_line(&self) -> Option<String> {
@@ -141,32 +148,31 @@ impl Summary {
         self.totals.has_usage().then_some(line)
     }
 
-    fn cost_line(&self) -> Option<String> {
+    fn cost(&self) -> Option<String> {
         let Totals { cost, without_cost, .. } = self.totals;
-        let advice = self.missing_costs.price_advice();
-        match (without_cost, advice) {
-            (0, _) => {
-                self.totals.whole_cost().map(|cost| format!("{} at list price", dollars(cost)))
-            }
-            (_, advice) if cost == 0.0 => advice,
-            (calls, advice) => Some(format!(
-                "{} at list price, not counting {}{}",
-                dollars(cost),
-                counted(calls, "call"),
-                advice.map(|advice| format!(": {advice}")).unwrap_or_default()
-            )),
+        let priced = format!("{} at list price", dollars(cost));
+        match without_cost {
+            0 => self.totals.has_usage().then_some(priced),
+            _ if cost == 0.0 => None,
+            calls => Some(format!("{priced}, not counting {}", counted(calls, "call"))),
         }
     }
 
-    fn tool_line(&self, tool: &str, growth: Growth) -> String {
-        let carried = self.totals.carried.get(tool).copied().unwrap_or_default();
+    fn tool_line(&self, tool: &str, carried: Carried) -> String {
+        let added = match self.context.get(tool) {
+            Some(growth) if !self.resumed_tools.contains(tool) => format!(
+                "{tool} added {} to the context ({}),",
+                counted(growth.tokens, "token"),
+                growth.method()
+            ),
+            _ => format!("{tool}'s results were"),
+        };
         format!(
-            "{tool} added {} to the context ({}), sent in {}: {}{}",
-            counted(growth.tokens, "token"),
-            growth.method(),
+            "{added} sent in {}: {}{}{}",
             counted(self.times_sent.get(tool).copied().unwrap_or_default(), "later model call"),
+            if carried.is_estimated { "about " } else { "" },
             counted(carried.tokens, "input token"),
-            carried.cost.map(|cost| format!(", about {}", dollars(cost))).unwrap_or_default()
+            carried.cost.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default()
         )
     }
 }

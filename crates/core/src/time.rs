@@ -19,11 +19,11 @@ pub fn known_seconds(start: Timestamp, end: Timestamp) -> Option<f64> {
 /// of each. The seconds that no part has are under `None`.
 ///
 /// Where stretches overlap, the parts with the lowest `rank` share the time equally.
-pub fn divide<'a, P: Ord>(
+pub fn divide<P: Ord + Copy>(
     (start, end): (Timestamp, Timestamp),
-    stretches: impl Iterator<Item = (Timestamp, Timestamp, &'a P)>,
+    stretches: impl Iterator<Item = (Timestamp, Timestamp, P)>,
     rank: impl Fn(&P) -> u8,
-) -> BTreeMap<Option<&'a P>, f64> {
+) -> BTreeMap<Option<P>, f64> {
     let end = end.max(start);
     let mut edges = vec![(end, None, 0)];
     for (began, ended, part) in stretches {
@@ -31,10 +31,10 @@ pub fn divide<'a, P: Ord>(
         edges.extend([(began, Some(part), 1), (ended.clamp(began, end), Some(part), -1)]);
     }
     edges.sort_by_key(|(time, ..)| *time);
-    let (mut seconds, mut open, mut reached) = (BTreeMap::new(), BTreeMap::<&P, i32>::new(), start);
+    let (mut seconds, mut open, mut reached) = (BTreeMap::new(), BTreeMap::<P, i32>::new(), start);
     for (time, part, change) in edges {
         if time > reached {
-            let best = open.keys().map(|part| rank(part)).min();
+            let best = open.keys().map(&rank).min();
             let mut owners: Vec<_> = open
                 .keys()
                 .filter(|part| Some(rank(part)) == best)

@@ -96,9 +96,11 @@ class MeteredModel:
         sent, output = (sum(block.tokens for block in it) for it in (blocks, said(reply)))
         usage = Usage(sent, read, written, output, reasoning=0)
         reply = replace(reply, id=f"{reply.id}_{next(self._numbers)}", usage=usage)
-        parts = Counter[str]()
+        parts, result_ends = Counter[str](), {}
         for block in blocks:
             parts[f"{block.kind} {block.name}".strip()] += block.tokens
+            if block.kind == "result":
+                result_ends[block.name] = parts.total()
         self._journal.write(
             "ledger",
             id=reply.id,
@@ -108,6 +110,7 @@ class MeteredModel:
             **asdict(usage),
             kept=kept,
             parts=parts,
+            result_ends=result_ends,
         )
         return reply
 

@@ -4,6 +4,7 @@
 //! are read in any order. So `tally` and `servers` only collect, and the two sides meet when a row is made.
 
 mod all;
+mod histories;
 mod results;
 mod row;
 mod savings;
@@ -13,4 +14,4 @@ mod time;
 
 pub use self::all::Sessions;
 pub use self::results::Delivered;
-pub use self::row::{MissRow, SessionRow};
+pub use self::row::{MissRow, SAVINGS_SHOWN, SessionRow};

@@ -7,7 +7,7 @@ use toolspan_core::ids::SpanId;
 use toolspan_core::join::is_name_for;
 
 use super::servers::{JoinedCall, Servers};
-use super::tally::{SessionTally, ToolCallTally};
+use super::tally::{ResultTally, SessionTally};
 
 /// A host has cut a result if it sent less than this share of it, and left out at least so many tokens.
 const CUT_SHARE: f64 = 0.8;
@@ -22,6 +22,8 @@ pub struct Delivered<'a> {
     pub context: u64,
     pub carried: Priced,
     pub is_repeat: bool,
+    /// Whether it stands for all of a tool's results that a resumed conversation began with.
+    pub is_earlier: bool,
 }
 
 impl Delivered<'_> {
@@ -47,34 +49,30 @@ impl Delivered<'_> {
 }
 
 pub fn delivered<'a>(session: &'a SessionTally, servers: &'a Servers) -> Vec<Delivered<'a>> {
-    let since = |call: &ToolCallTally| {
-        let now = session.exposure.get(&call.tool).copied().unwrap_or_default();
-        (now.times.saturating_sub(call.exposure.times), now.rate - call.exposure.rate)
-    };
-    let size = |call: &ToolCallTally| call.context.or(call.sent).unwrap_or(0) as f64;
+    let since = |result: &ResultTally| session.histories.since(&result.tool, result.arrival);
     let mut claimed: BTreeMap<&str, f64> = BTreeMap::new();
-    for call in &session.tool_calls {
-        *claimed.entry(&call.tool).or_default() += size(call) * since(call).0 as f64;
+    for result in &session.results {
+        *claimed.entry(&result.tool).or_default() += result.context as f64 * since(result).0 as f64;
     }
     let mut all = Vec::new();
-    for call in &session.tool_calls {
-        let Some(sent) = call.sent else { continue };
-        // A result is not in every later call if it was a sub-agent's, or was compacted away.
-        let carried = session.totals.carried.get(&call.tool).copied().unwrap_or_default();
-        let kept = (carried.tokens as f64 / claimed[&*call.tool].max(1.0)).min(1.0);
-        let (times_sent, rate) = since(call);
+    for result in &session.results {
+        // A host may clear some results out of a history, and there is no telling which.
+        let carried = session.totals.carried.get(&result.tool).copied().unwrap_or_default();
+        let kept = (carried.tokens as f64 / claimed[&*result.tool].max(1.0)).min(1.0);
+        let (size, (times_sent, rate)) = (result.context as f64, since(result));
         let part = |mcp, share: f64| Delivered {
-            called: &call.tool,
+            called: &result.tool,
             mcp,
-            sent: (sent as f64 * share).round() as u64,
-            context: (size(call) * share).round() as u64,
+            sent: (result.sent as f64 * share).round() as u64,
+            context: (size * share).round() as u64,
             carried: Priced {
-                tokens: (size(call) * share * kept * times_sent as f64).round() as u64,
-                cost: carried.cost.map(|_| size(call) * share * kept * rate),
+                tokens: (size * share * kept * times_sent as f64).round() as u64,
+                cost: carried.cost.map(|_| size * share * (kept * rate + result.premium)),
             },
-            is_repeat: call.is_repeat,
+            is_repeat: result.is_repeat,
+            is_earlier: result.call.is_none(),
         };
-        let joined = servers.joined_to(call.span);
+        let joined = result.call.map_or(&[][..], |call| servers.joined_to(call));
         let weight = |mcp: &JoinedCall| mcp.result_tokens.max(1) as f64;
         let weights: f64 = joined.iter().map(weight).sum();
         all.extend(joined.iter().map(|mcp| part(Some(mcp), weight(mcp) / weights)));

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 use toolspan_core::event::context::{CacheMiss, Priced};
 use toolspan_core::ids::SpanId;
-use toolspan_core::text::{dollars, duration};
 
 use super::results::delivered;
 use super::savings::{Saving, savings};
@@ -14,9 +13,8 @@ use super::servers::{ServerProcess, Servers};
 use super::tally::SessionTally;
 use super::time::TimeRow;
 
-/// How many changes, and how many parts of the time, a session's answer names.
-const SAVINGS_IN_ANSWER: usize = 3;
-const PARTS_IN_ANSWER: usize = 5;
+/// How many changes the report and an agent's summary name.
+pub const SAVINGS_SHOWN: usize = 3;
 
 #[derive(Serialize)]
 pub struct SessionRow {
@@ -97,24 +95,8 @@ impl SessionRow {
         })
     }
 
-    /// The lines that say what the session cost, where its time went, and what to change. They hold names from
-    /// the traffic.
-    pub fn answer(&self) -> Vec<String> {
-        let cost = self.cost_usd.map(|cost| format!("{} and ", dollars(cost))).unwrap_or_default();
-        let parts = self.time.parts().into_iter().take(PARTS_IN_ANSWER);
-        let parts: Vec<_> =
-            parts.map(|(name, seconds)| format!("{name} {}", duration(seconds))).collect();
-        let total = format!("{cost}{}: {}", duration(self.seconds), parts.join(", "));
-        let saving = |saving: &Saving| {
-            format!(
-                "could save {} ({:.0}%): {}. {}",
-                saving.amount(),
-                saving.share * 100.0,
-                saving.message,
-                saving.advice
-            )
-        };
-        [total].into_iter().chain(self.savings.iter().take(SAVINGS_IN_ANSWER).map(saving)).collect()
+    pub fn largest_savings(&self) -> &[Saving] {
+        &self.savings[..self.savings.len().min(SAVINGS_SHOWN)]
     }
 }
 

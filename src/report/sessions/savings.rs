@@ -2,7 +2,7 @@
 //!
 //! Money and time cannot be compared, so the changes are ranked by their share of the session's cost or time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use toolspan_core::event::Problem;
@@ -34,16 +34,18 @@ pub struct Saving {
     pub seconds: Option<f64>,
     /// Its share of the session's cost, or else of its input or its time, from 0 to 1.
     pub share: f64,
+    /// Without a known cause, no saving can be promised.
+    #[serde(skip)]
+    has_known_cause: bool,
 }
 
 impl Saving {
-    pub fn amount(&self) -> String {
+    pub fn describe(&self) -> String {
         let tokens = || self.tokens.map(|tokens| counted(tokens, "token"));
-        self.cost_usd
-            .map(dollars)
-            .or_else(tokens)
-            .or(self.seconds.map(duration))
-            .unwrap_or_default()
+        let amount = self.cost_usd.map(dollars).or_else(tokens).or(self.seconds.map(duration));
+        let percent = self.share * 100.0;
+        let verb = if self.has_known_cause { "could save" } else { "lost" };
+        format!("{verb} {} ({percent:.0}%): {}", amount.unwrap_or_default(), self.message)
     }
 
     fn of_input(
@@ -62,6 +64,7 @@ impl Saving {
             tokens: Some(amount.tokens),
             seconds: None,
             share: 0.0,
+            has_known_cause: true,
         }
     }
 
@@ -81,6 +84,7 @@ impl Saving {
             tokens: None,
             seconds: Some(seconds),
             share: 0.0,
+            has_known_cause: true,
         }
     }
 }
@@ -108,8 +112,7 @@ pub fn savings(session: &SessionTally, results: &[Delivered], time: &TimeRow) ->
 
 fn cache_misses(session: &SessionTally) -> impl Iterator<Item = Saving> {
     let mut groups: BTreeMap<_, (Priced, u64, String)> = BTreeMap::new();
-    // Nobody can be told what to change about a miss with no known cause.
-    for (.., miss) in session.misses.iter().filter(|(.., miss)| miss.cause != MissCause::Unknown) {
+    for (.., miss) in &session.misses {
         let server = miss.changes.first().map(|(server, _)| server.clone());
         let (sum, count, reason) = groups.entry((miss.cause, server)).or_default();
         sum.add(Priced { tokens: miss.lost_tokens, cost: miss.lost_cost });
@@ -122,57 +125,58 @@ fn cache_misses(session: &SessionTally) -> impl Iterator<Item = Saving> {
             "{reason}{times}, so {} had to be read afresh",
             counted(sum.tokens, "cached token")
         );
-        Saving::of_input(
-            "cache_miss",
-            server,
-            message,
-            Problem::CacheMiss { cause, tokens: sum.tokens }.advice(),
-            sum,
-        )
+        let advice = Problem::CacheMiss { cause, tokens: sum.tokens }.advice();
+        let saving = Saving::of_input("cache_miss", server, message, advice, sum);
+        Saving { has_known_cause: cause != MissCause::Unknown, ..saving }
     })
 }
 
 fn unused_servers(session: &SessionTally, results: &[Delivered]) -> Vec<Saving> {
     let joined = results.iter().filter_map(|result| Some(&result.mcp?.server));
-    let used: std::collections::BTreeSet<_> = session.used_servers.iter().chain(joined).collect();
+    let used: BTreeSet<_> = session.used_servers.iter().chain(joined).collect();
     let is_unused = move |server: &String| {
-        server != HOST_TOOLS
+        session.has_beginning
+            && server != HOST_TOOLS
             && !used.iter().any(|name| is_name_for(name, server) && name.len() == server.len())
     };
-    session.definitions.iter().filter(move |(server, _)| is_unused(server)).map(|(server, (sum, times))| {
-        let (size, calls) = (counted(sum.tokens / times.max(&1), "token"), counted(*times, "model call"));
-        let message = format!("the {server} server was never used, but its definitions (about {size}) were sent in {calls}");
-        Saving::of_input("unused_server", Some(server.clone()), message, "Turn the server off where it is not needed.", *sum)
-    }).collect()
+    let saving = |(server, (sum, times)): (&String, &(Priced, u64))| {
+        let size = counted(sum.tokens / times.max(&1), "token");
+        let calls = counted(*times, "model call");
+        let message = format!(
+            "the {server} server was never used, but its definitions (about {size}) were sent in {calls}"
+        );
+        let advice = "Turn the server off where it is not needed.";
+        Saving::of_input("unused_server", Some(server.clone()), message, advice, *sum)
+    };
+    session.definitions.iter().filter(|(server, _)| is_unused(server)).map(saving).collect()
 }
 
 fn costly_results(results: &[Delivered]) -> impl Iterator<Item = Saving> {
     let mut groups: BTreeMap<_, (Priced, u64, u64)> = BTreeMap::new();
     for result in results.iter().filter(|result| result.is_repeat || result.context >= LARGE_TOKENS)
     {
-        let (sum, count, size) = groups.entry((result.is_repeat, result.name())).or_default();
+        let key = (result.is_repeat, result.is_earlier, result.name());
+        let (sum, count, size) = groups.entry(key).or_default();
         sum.add(result.carried);
         *count += 1;
         *size += result.context;
     }
-    groups.into_iter().map(|((is_repeat, tool), (sum, count, size))| {
+    groups.into_iter().map(|((is_repeat, is_earlier, tool), (sum, count, size))| {
         let (kind, what, problem) = match is_repeat {
             true => ("repeated_read", "repeated result", Problem::RepeatedRead { tokens: size }),
             false => ("large_result", "large result", Problem::LargeResult { tokens: size }),
         };
+        let what = if is_earlier { "earlier results".into() } else { counted(count, what) };
         let (added, carried) = (counted(size, "token"), counted(sum.tokens, "input token"));
-        let message = format!(
-            "{} of {tool} added {added}, which came to {carried} over the later turns",
-            counted(count, what)
-        );
+        let message =
+            format!("{what} of {tool} added {added}, which came to {carried} over the later turns");
         Saving::of_input(kind, Some(tool), message, problem.advice(), sum)
     })
 }
 
 fn waits(time: &TimeRow) -> impl Iterator<Item = Saving> {
     let start_ups = time.start_up_seconds.iter().map(|(server, seconds)| {
-        let message =
-            format!("the {server} server was still starting, and nothing else was going on");
+        let message = format!("the host waited for the {server} server to start");
         Saving::of_time(
             "slow_start",
             Some(server.clone()),
@@ -181,8 +185,7 @@ fn waits(time: &TimeRow) -> impl Iterator<Item = Saving> {
             *seconds,
         )
     });
-    let message =
-        "the host waited and retried, because the model's API told it to slow down".into();
+    let message = "the host waited to retry, because the model's API told it to slow down".into();
     let advice = "Run fewer agents at once, or raise your rate limit.";
     let retries = Saving::of_time("retries", None, message, advice, time.retry_seconds);
     start_ups.chain([retries]).filter(|saving| saving.seconds >= Some(MIN_SECONDS))

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use toolspan_core::event::agent::{AgentRun, ModelCall, ToolCall, Totals};
 use toolspan_core::event::context::{CacheMiss, Compaction, Priced};
-use toolspan_core::event::{Event, Problem};
+use toolspan_core::event::{Event, Finding, Problem};
 use toolspan_core::ids::{Key, SpanId, TraceId};
 use toolspan_core::record::header::Header;
 use toolspan_core::record::message::ErrorClass;
 use toolspan_core::wire::model::servers::server_of;
 
+use super::histories::{Arrival, Histories};
 use crate::report::maps::tool_entry;
 
 #[derive(Default)]
@@ -29,11 +30,14 @@ pub struct SessionTally {
     /// When each run's last call began, if it was told to slow down.
     refused: BTreeMap<SpanId, Timestamp>,
     pub tool_calls: Vec<ToolCallTally>,
-    pub exposure: BTreeMap<String, Exposure>,
+    pub results: Vec<ResultTally>,
+    pub histories: Histories,
     pub misses: Vec<(SpanId, Timestamp, CacheMiss)>,
     /// What each server's definitions came to, and in how many model calls.
     pub definitions: BTreeMap<String, (Priced, u64)>,
     pub used_servers: BTreeSet<String>,
+    /// Whether its first request was seen. If not, any server may have been used before.
+    pub has_beginning: bool,
     pub quota: BTreeMap<String, f64>,
 }
 
@@ -49,20 +53,21 @@ pub struct ToolCallTally {
     pub tool: String,
     pub began: Timestamp,
     pub ended: Timestamp,
-    /// The tokens of the result that the host sent to the model.
-    pub sent: Option<u64>,
-    /// How much that grew the billed input.
-    pub context: Option<u64>,
-    /// The tool's exposure before this result joined it.
-    pub exposure: Exposure,
-    pub is_repeat: bool,
+    pub has_result: bool,
 }
 
-/// How often a tool's results have been sent, and what one of their tokens has cost over all those times.
-#[derive(Clone, Copy, Default)]
-pub struct Exposure {
-    pub times: u64,
-    pub rate: f64,
+pub struct ResultTally {
+    /// The tool call's span. Without one, this stands for all the tool's results from before the first model call.
+    pub call: Option<SpanId>,
+    pub tool: String,
+    /// The tokens that the host sent to the model.
+    pub sent: u64,
+    /// How much that grew the billed input.
+    pub context: u64,
+    pub arrival: Arrival,
+    /// What each token cost when it was first sent, above the rate for sending it again.
+    pub premium: f64,
+    pub is_repeat: bool,
 }
 
 impl SessionTally {
@@ -84,7 +89,7 @@ impl SessionTally {
     }
 
     pub fn rows(&self) -> usize {
-        1 + self.model_calls.len() + self.tool_calls.len()
+        1 + self.model_calls.len() + self.tool_calls.len().max(self.results.len())
     }
 
     fn add_run(&mut self, header: &Header, AgentRun { start, totals, ending }: &AgentRun) {
@@ -114,13 +119,22 @@ impl SessionTally {
             self.model_calls.push((began, ended));
         }
 
+        self.has_beginning |= !call.request().offers_no_tools
+            && call.opening.origin.started_by.is_none()
+            && call.request().layout().is_some_and(|layout| layout.is_first);
         self.compactions += u64::from(call.compaction == Some(Compaction::Applied));
         self.misses.extend(call.cache_miss.clone().map(|miss| (position.own.span, began, miss)));
         self.quota.extend(call.response.quota.clone());
-        for (tool, carried) in &call.carried {
-            let exposure = tool_entry(&mut self.exposure, tool);
-            exposure.times += 1;
-            exposure.rate += carried.cost.unwrap_or(0.0) / carried.tokens.max(1) as f64;
+        for (tool, tokens, arrival) in self.histories.add_model_call(call) {
+            self.results.push(ResultTally {
+                call: None,
+                tool: tool.into(),
+                sent: tokens,
+                context: tokens,
+                arrival,
+                premium: 0.0,
+                is_repeat: false,
+            });
         }
         for (server, part) in call.context.iter().flat_map(|parts| &parts.definitions) {
             let (sum, times) = tool_entry(&mut self.definitions, server);
@@ -140,14 +154,22 @@ impl SessionTally {
             tool: tool.name.clone(),
             began: call.opening.time,
             ended: call.ending.time,
-            sent: call.result.map(|tokens| tokens.count),
-            context: call.context.map(|growth| growth.tokens),
-            exposure: self.exposure.get(&tool.name).copied().unwrap_or_default(),
-            is_repeat: call
-                .findings
-                .iter()
-                .any(|it| matches!(it.problem, Problem::RepeatedRead { .. })),
+            has_result: call.result.is_some(),
         });
+        if let Some(sent) = call.result
+            && let Some(arrival) = self.histories.add_result(call)
+        {
+            let is_repeat = |it: &Finding| matches!(it.problem, Problem::RepeatedRead { .. });
+            self.results.push(ResultTally {
+                call: Some(call.opening.position.own.span),
+                tool: tool.name.clone(),
+                sent: sent.count,
+                context: call.context.map_or(sent.count, |growth| growth.tokens),
+                arrival,
+                premium: call.result_rates.new - call.result_rates.resent,
+                is_repeat: call.findings.iter().any(is_repeat),
+            });
+        }
     }
 
     fn note_activity(&mut self, header: &Header, began: Timestamp, ended: Timestamp) {

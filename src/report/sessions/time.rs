@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use toolspan_core::text::duration;
 use toolspan_core::time::divide;
 use toolspan_core::wire::model::servers::server_of;
 
 use super::servers::{ServerProcess, Servers};
 use super::tally::SessionTally;
+
+const MAX_NAMED_PARTS: usize = 5;
+const MIN_NAMED_SHARE: f64 = 0.02;
 
 /// The parts add up to the session's time.
 #[derive(Default, Serialize)]
@@ -20,7 +24,7 @@ pub struct TimeRow {
     pub other_seconds: f64,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part<'a> {
     Model,
     Retry,
@@ -43,7 +47,7 @@ impl TimeRow {
             stretches
                 .extend(joined.iter().map(|mcp| (mcp.began, mcp.ended, Part::Tools(&mcp.server))));
             // For a server that is not traced, the host's side of the call has to do.
-            if let ([], Some(server), Some(_)) = (joined, server_of(&call.tool), call.sent) {
+            if let ([], Some(server), true) = (joined, server_of(&call.tool), call.has_result) {
                 stretches.push((call.began, call.ended, Part::Tools(server)));
             }
         }
@@ -61,16 +65,14 @@ impl TimeRow {
         };
         let mut row = Self::default();
         for process in session.processes.values() {
-            let stretches = stretches.iter().map(|(began, ended, part)| (*began, *ended, part));
+            let stretches = stretches.iter().copied();
             for (part, seconds) in divide((process.began, process.ended), stretches, rank) {
                 *match part {
                     Some(Part::Model) => &mut row.model_seconds,
                     Some(Part::Retry) => &mut row.retry_seconds,
-                    Some(Part::Tools(server)) => {
-                        row.tool_seconds.entry((*server).into()).or_default()
-                    }
+                    Some(Part::Tools(server)) => row.tool_seconds.entry(server.into()).or_default(),
                     Some(Part::StartUp(server)) => {
-                        row.start_up_seconds.entry((*server).into()).or_default()
+                        row.start_up_seconds.entry(server.into()).or_default()
                     }
                     None => &mut row.other_seconds,
                 } += seconds;
@@ -79,8 +81,15 @@ impl TimeRow {
         row
     }
 
-    /// Each part's name and seconds, the longest first.
-    pub fn parts(&self) -> Vec<(String, f64)> {
+    /// Names the parts that are worth a reader's attention, the longest first.
+    pub fn describe(&self) -> String {
+        let least = self.seconds() * MIN_NAMED_SHARE;
+        let parts = self.parts().into_iter().filter(|(_, seconds)| *seconds >= least);
+        let named = parts.map(|(name, seconds)| format!("{name} {}", duration(seconds)));
+        Vec::from_iter(named.take(MAX_NAMED_PARTS)).join(", ")
+    }
+
+    fn parts(&self) -> Vec<(String, f64)> {
         let tools = self
             .tool_seconds
             .iter()

@@ -39,10 +39,10 @@ fn the_summary_says_how_often_each_tools_results_were_sent() {
     assert_eq!(
         Summary::of(&header_of("agent"), run_with_two_tools()).lines(),
         [
-            "6.0 ms: the model 3.0 ms, the host or the user 3.0 ms",
-            "1 run, 3 model calls, 2 tool calls",
+            "6.0 ms: 1 run, 3 model calls, 2 tool calls",
             "1,370 tokens in and 30 out, as reported",
             "no price is known for m; run `toolspan prices update`, or give it one with --price MODEL=IN,OUT",
+            "time: the model 3.0 ms, the host or the user 3.0 ms",
             "search added 500 tokens to the context (measured), sent in 2 later model calls: 1,000 input tokens",
             "read added 40 tokens to the context (measured), sent in 1 later model call: 40 input tokens",
         ]
@@ -83,4 +83,21 @@ fn the_oldest_runs_are_dropped_at_the_limit() {
     assert_eq!(runs.len(), MAX_ROWS / 2);
     assert!(runs.is_sorted_by_key(|run| run.started));
     assert_eq!(runs.last().unwrap().started, run.start.time);
+}
+
+#[test]
+fn the_summary_of_a_resumed_conversation_blames_the_results_that_it_began_with() {
+    let mut talk = Talk::new("Find it.");
+    talk.offer(&["mcp__shelf__search"; 10]).turn(
+        &mut Transcript::<Vec<Event>>::tap(),
+        100,
+        &[("t1", "search")],
+    );
+    talk.results(&[("t1", &super::words(5000))]);
+    let mut tap: Transcript = Transcript::tap();
+    talk.turn(&mut tap, 5100, &[("t2", "read")]).results(&[("t2", "Read.")]);
+    talk.turn(&mut tap, 5150, &[]);
+    let lines = Summary::of(&header_of("agent"), tap.finish()).lines();
+    assert!(lines[4].starts_with("could save") && lines[4].contains("earlier results of search"));
+    assert_eq!(lines.len(), 5, "no other tool is blamed, and no server called unused: {lines:?}");
 }

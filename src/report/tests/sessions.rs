@@ -134,3 +134,58 @@ fn the_tools_that_one_script_calls_share_its_result_and_a_cut_result_shows_both_
         "{message}"
     );
 }
+
+#[test]
+fn a_result_costs_a_cache_write_once_and_a_cache_read_after_that() {
+    let mut scene = Scene::new(&["big"]);
+    let Scene { tap, talk, .. } = &mut scene;
+    talk.cached_turn(tap, (50_000, 0), &[("t1", "big")]).results(&[("t1", &words(10_000))]);
+    talk.cached_turn(tap, (60_010, 50_000), &[]).add("user", json!("More"));
+    talk.cached_turn(tap, (60_500, 60_010), &[]);
+
+    let (report, _) = scene.finish();
+    let cost = |cost: &Value| (cost.as_f64().unwrap() * 1e6).round();
+    let by_run = report["agent_runs"].as_array().unwrap().iter();
+    let by_run = by_run.map(|run| cost(&run["tools"][0]["carried_cost_usd"]));
+    assert_eq!(Vec::from_iter(by_run), [100_000.0, 10_000.0]);
+    assert_eq!(cost(&report["sessions"][0]["savings"][0]["cost_usd"]), 110_000.0);
+}
+
+#[test]
+fn a_sub_agents_result_is_not_charged_for_the_main_agents_turns() {
+    let mut scene = Scene::new(&["Read"]);
+    let Scene { tap, talk, .. } = &mut scene;
+    let headers = [("x-claude-code-session-id", "s1"), ("x-claude-code-agent-id", "a1")];
+    let mut sub_agent = Talk::with_headers("Look", &headers);
+    sub_agent.offer(&["Read"]).turn(tap, 100, &[("s1", "Read")]);
+    sub_agent.results(&[("s1", &words(5000))]).turn(tap, 5110, &[]);
+    for turn in 0..10 {
+        let id = format!("t{turn}");
+        talk.turn(tap, 100 + turn * 510, &[(&id, "Read")])
+            .results(&[(&id, &words(500 + turn as usize))]);
+    }
+
+    let (report, _) = scene.finish();
+    assert_eq!(column(&report["sessions"][0]["savings"], "tokens"), json!([5000]));
+}
+
+#[test]
+fn a_miss_with_no_known_cause_is_shown_as_a_loss() {
+    let mut scene = Scene::new(&["Bash"]);
+    let Scene { tap, talk, .. } = &mut scene;
+    talk.cached_turn(tap, (30_000, 0), &[("t1", "Bash")]).results(&[("t1", "ok")]);
+    talk.cached_turn(tap, (30_100, 0), &[]);
+    let (_, shown) = scene.finish();
+    assert!(shown.contains("lost $0.2700 (45%): the cache was not read"), "{shown}");
+}
+
+#[test]
+fn the_fresh_tail_of_a_cache_that_is_read_in_blocks_does_not_raise_a_results_price() {
+    let mut scene = Scene::new(&["big"]);
+    let Scene { tap, talk, .. } = &mut scene;
+    talk.cached_turn(tap, (1000, 0), &[("t1", "big")]).results(&[("t1", &words(10_000))]);
+    talk.cached_turn(tap, (11_010, 1000), &[]).add("user", json!("More"));
+    talk.cached_turn(tap, (11_030, 10_900), &[]);
+    let cost = &scene.finish().0["agent_runs"][1]["tools"][0]["carried_cost_usd"];
+    assert_eq!((cost.as_f64().unwrap() * 1e6).round(), 10_000.0);
+}

@@ -26,9 +26,12 @@ fn answer(session: &SessionRow) -> String {
     let quota = session.quota.iter().map(|(window, used)| {
         format!("{:.0}% of the account's {window} quota is used", used * 100.0)
     });
-    let lines: String = session
-        .answer()
+    let cost = session.cost_usd.map(|cost| format!("{} at list price, in ", dollars(cost)));
+    let time = format!("{}: {}", duration(session.seconds), session.time.describe());
+    let savings = session.largest_savings().iter();
+    let lines: String = [cost.unwrap_or_default() + &time]
         .into_iter()
+        .chain(savings.flat_map(|it| [it.describe(), format!("  {}", it.advice)]))
         .chain(quota)
         .map(|line| format!("\n  {}", printable(&line)))
         .collect();

@@ -57,12 +57,13 @@ fn the_host_is_pointed_at_taps_and_a_summary_follows() {
         (finished.status.code(), finished.stdout.as_str()),
         (Some(3), "from the keyboard\n")
     );
-    assert_eq!(
-        finished.stderr,
-        "toolspan: 1 run, 1 model call, 0 tool calls\n\
-         toolspan: 2,000 tokens in and 500 out, as reported\n\
-         toolspan: $0.0030 at list price\n"
-    );
+    let [lead, tokens, time] = Vec::from_iter(finished.stderr.lines())[..] else {
+        panic!("{}", finished.stderr)
+    };
+    assert!(lead.starts_with("toolspan: $0.0030 at list price, in "), "{lead}");
+    assert!(lead.ends_with(": 1 run, 1 model call, 0 tool calls"), "{lead}");
+    assert_eq!(tokens, "toolspan: 2,000 tokens in and 500 out, as reported");
+    assert!(time.starts_with("toolspan: time: "), "{time}");
     assert_eq!(collector.await_span("invoke_agent mine").error, None);
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::api::Callers;
-use super::context::{CacheMiss, Compaction, ContextParts};
+use super::context::{CacheMiss, Compaction, ContextParts, ResultRates};
 use super::ending::Ending;
 use super::finding::Finding;
 use super::position::SpanPosition;
@@ -82,6 +82,7 @@ pub struct ModelCall {
     pub ending: Ending,
     /// The carried tokens of each tool, by its name.
     pub carried: BTreeMap<String, Carried>,
+    pub result_rates: ResultRates,
     pub context: Option<ContextParts>,
     pub cache_miss: Option<CacheMiss>,
     pub compaction: Option<Compaction>,
@@ -118,7 +119,9 @@ pub struct ToolCall {
     pub ending: Ending,
     pub result: Option<Tokens>,
     pub context: Option<Growth>,
-    /// What the sub-agent that it started had cost by its end.
+    /// The rates of the model call that first sent its result.
+    pub result_rates: ResultRates,
+    /// What the sub-agent that it started cost, unless that is still at work.
     pub sub_agent_cost: Option<f64>,
     pub findings: Vec<Finding>,
 }
@@ -206,6 +209,7 @@ impl ModelCall {
             response: ModelResponse::default(),
             ending,
             carried: BTreeMap::new(),
+            result_rates: ResultRates::default(),
             context: None,
             cache_miss: None,
             compaction: None,
@@ -234,6 +238,7 @@ impl ToolCall {
             ending,
             result: None,
             context: None,
+            result_rates: ResultRates::default(),
             sub_agent_cost: None,
             findings: Vec::new(),
         }

@@ -25,6 +25,14 @@ pub struct Priced {
     pub cost: Option<f64>,
 }
 
+/// What one token of a tool's result cost in a model call, in dollars.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ResultRates {
+    /// For a result that the call was the first to send. No cache can have held it.
+    pub new: f64,
+    pub resent: f64,
+}
+
 #[derive(Clone, Debug)]
 pub struct CacheMiss {
     pub cause: MissCause,
@@ -74,7 +82,7 @@ impl CacheMiss {
     pub fn reason(&self) -> String {
         let change = |(server, change): &(String, ToolChange)| {
             let owner = if server == HOST_TOOLS {
-                "the host's own tools".into()
+                "tool definitions".into()
             } else {
                 format!("tools of the {server} server")
             };

@@ -13,6 +13,8 @@ use crate::wire::model::{Api, Part, Prompt, ToolDefinition};
 
 /// What an image or a file counts as. Its real size is unknown.
 const MEDIA_TOKENS: u64 = 1000;
+/// The most deferred tools that one message loads.
+const MAX_LOADS: usize = 256;
 /// Claude Code begins its instructions with this text, followed by a checksum that differs every time.
 const BILLING_NOTE: &str = "x-anthropic-billing-header:";
 
@@ -107,6 +109,8 @@ impl FactExtractor<'_> {
                             .extend(self.outline_tools(prompt.api, entry).definitions);
                     }
                 }
+                // Claude Code loads a deferred tool with this, and the definition is counted as such.
+                Part::Other { kind } if kind == "tool_addition" => {}
                 Part::Other { .. } => outline.tokens += MEDIA_TOKENS,
             }
         }
@@ -169,12 +173,14 @@ impl FactExtractor<'_> {
 
     /// Anthropic's tool search puts these references in several kinds of block.
     fn loaded_tools(&self, message: &str) -> Vec<String> {
-        if memmem::find(message.as_bytes(), b"\"tool_reference\"").is_none() {
-            return Vec::new();
-        }
-        let values =
-            message.split("\"tool_name\"").skip(1).filter_map(|rest| rest.split('"').nth(1));
-        values.map(|name| self.short(name)).collect()
+        // A reference is a flat object. Its member is `tool_name` in a result, and `name` in an addition.
+        let name_at = |at: usize| {
+            let start = message[..at].rfind('{')?;
+            let reference = Object::parse(&message[start..=at + message[at..].find('}')?])?;
+            Some(self.short(&reference.string("tool_name").or(reference.string("name"))?))
+        };
+        let references = memmem::find_iter(message.as_bytes(), b"\"tool_reference\"");
+        references.take(MAX_LOADS).filter_map(name_at).collect()
     }
 
     fn short(&self, name: &str) -> String {

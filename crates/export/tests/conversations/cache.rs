@@ -179,3 +179,22 @@ fn a_subscriptions_quota_is_kept() {
     tap.respond_with(id, 200, &[("anthropic-ratelimit-unified-5h-utilization", "0.42")]).end(id);
     assert_eq!(tap.finish().values("toolspan.quota.5h.utilization"), ["0.42"]);
 }
+
+#[test]
+fn shorter_instructions_in_a_resumed_conversation_are_a_miss() {
+    let headers = [("x-claude-code-session-id", "s1")];
+    let mut first: toolspan_core::testing::Transcript = toolspan_core::testing::Transcript::tap();
+    let mut talk = Talk::with_headers("Hello", &headers);
+    talk.offer(&["Read"]).prompt["messages"][0] = json!({"role": "system", "content": "Be slow."});
+    talk.add("user", json!("word ".repeat(8000))).cached_turn(&mut first, (12_000, 0), &[]);
+    first.finish();
+    let mut second =
+        Transcript::tap_with(|setup| setup.earlier_recording = first.segments.concat());
+    talk.prompt["messages"][0]["content"] = json!("Go.");
+    talk.add("user", json!("More")).cached_turn(&mut second, (10_000, 2000), &[]);
+    let seen = second.finish();
+    assert_eq!(
+        [seen.values("toolspan.cache.miss_cause"), seen.values("toolspan.cache.lost_tokens")],
+        [["instructions"], ["8000"]]
+    );
+}

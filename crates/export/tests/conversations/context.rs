@@ -147,3 +147,40 @@ fn the_records_of_a_long_session_do_not_grow_with_its_history() {
     let state = tap.observer.segment_opening(tap.now).unwrap();
     assert!(state.len() < 20, "{} records", state.len());
 }
+
+#[test]
+fn a_sub_agent_that_is_still_at_work_has_no_cost_on_its_tool_call() {
+    let mut tap = Transcript::tap_with(|setup| setup.prices = vec!["m=1,1".parse().unwrap()]);
+    let mut main = Talk::with_headers("Hello", &[SESSION]);
+    main.offer(&["Agent"]).turn(&mut tap, 100, &[("t1", "Agent")]);
+    let mut sub_agent = Talk::with_headers("Look", &[SESSION, ("x-claude-code-agent-id", "a1")]);
+    sub_agent.offer(&["Bash"]).turn(&mut tap, 50, &[("s1", "Bash")]);
+    main.results(&[("t1", "Started.")]).turn(&mut tap, 200, &[]);
+    assert_eq!(tap.finish().values("toolspan.cost.sub_agent.usd"), [""; 0]);
+}
+
+#[test]
+fn a_message_between_agents_is_not_taken_for_an_image() {
+    let content = json!([
+        {"type": "input_text", "text": "Payload:"},
+        {"type": "encrypted_content", "encrypted_content": "gAAAA"},
+    ]);
+    let input = json!([{"type": "agent_message", "content": content}]);
+    let request = json!({"model": "m", "instructions": "word ".repeat(1000), "input": input});
+    let reply = json!({"status": "completed", "usage": {"input_tokens": 1010, "output_tokens": 1}});
+    let mut tap = Tap::tap();
+    tap.exchange(toolspan_core::testing::RESPONSES, &[], &request, &reply);
+    let events = tap.finish();
+    assert!(model_calls(&events)[0].context.as_ref().unwrap().conversation < 20);
+}
+
+#[test]
+fn a_tool_that_the_host_adds_by_itself_counts_as_its_definition() {
+    let (mut tap, mut talk) = (Tap::tap(), Talk::new("Hello"));
+    talk.offer(&["mcp__files__read"]).prompt["tools"][0]["defer_loading"] = json!(true);
+    let reference = json!({"type": "tool_reference", "name": "mcp__files__read"});
+    talk.add("system", json!([{"type": "tool_addition", "tool": reference}]));
+    talk.turn(&mut tap, 200, &[]);
+    let events = tap.finish();
+    assert!(model_calls(&events)[0].context.as_ref().unwrap().definitions["files"].tokens > 150);
+}

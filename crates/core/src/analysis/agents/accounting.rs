@@ -10,7 +10,7 @@ use super::thread::{Continuity, Thread};
 use crate::analysis::context::Context;
 use crate::event::Problem;
 use crate::event::agent::{Growth, ModelCall};
-use crate::event::context::{Compaction, ContextParts, HOST_TOOLS, Priced};
+use crate::event::context::{Compaction, ContextParts, HOST_TOOLS, Priced, ResultRates};
 use crate::record::layout::{Layout, MissCause};
 use crate::record::model::ModelRequest;
 
@@ -39,12 +39,14 @@ pub fn account(
         Some(thread) => reweigh(thread, base, brought, call.response.usage.input.unwrap_or(0)),
         None => add_measured(call.request(), base, brought),
     };
-    call.carried = results.charge(&call.response);
+    call.carried = results.carried_in(call.response.usage.input);
+    call.context = thread.as_ref().map(|thread| divide(call, &thread.layout));
+    let extended = base.filter(|_| continuity == Continuity::Extended);
+    price_results(call, brought, extended.and_then(|base| base.usage.input));
     let Some(now) = &thread else { return (results, None) };
     for (tool, carried) in &mut call.carried {
         carried.is_estimated = now.estimated.contains(tool);
     }
-    call.context = Some(divide(call, &now.layout));
     if now.is_compaction {
         call.compaction = Some(Compaction::Summary);
     } else if let Some(base) = base
@@ -176,6 +178,34 @@ fn reweigh(
     results
 }
 
+/// Prices each result by its place in the input. The new ones are at the end, where nothing is cached. The others
+/// are after the instructions, and within the `input_before` of the call that this one extends.
+fn price_results(call: &mut ModelCall, brought: &[Brought], input_before: Option<u64>) {
+    let Some((cost, input)) = call.response.cost.zip(call.response.usage.input) else { return };
+    let new_tokens = |tool: Option<&str>| {
+        let results = brought.iter().filter(|it| tool.is_none_or(|tool| it.tool == tool));
+        let sizes = results.map(|it| it.growth.map_or(it.estimate, |growth| growth.tokens));
+        sizes.fold(0, u64::saturating_add)
+    };
+    let rates = match Rates::of(&call.response).zip(call.context.as_ref()) {
+        Some((rates, parts)) => {
+            let first_new = input.saturating_sub(new_tokens(None));
+            let history = parts.instructions + parts.definition_tokens();
+            let resent = history..rates.without_tail(input_before.unwrap_or(input).min(first_new));
+            ResultRates { new: rates.within(first_new..input), resent: rates.within(resent) }
+        }
+        None => {
+            let mean = cost.input / input.max(1) as f64;
+            ResultRates { new: mean, resent: mean }
+        }
+    };
+    call.result_rates = rates;
+    for (tool, carried) in &mut call.carried {
+        let new = new_tokens(Some(tool)).min(carried.tokens);
+        carried.cost = Some(new as f64 * rates.new + (carried.tokens - new) as f64 * rates.resent);
+    }
+}
+
 fn divide(call: &ModelCall, layout: &Layout) -> ContextParts {
     let results = call.carried.values().map(|carried| carried.tokens).fold(0, u64::saturating_add);
     let rest = call.response.usage.input.unwrap_or(0).saturating_sub(results);
@@ -187,8 +217,7 @@ fn divide(call: &ModelCall, layout: &Layout) -> ContextParts {
     );
     // The definitions come first in a prompt, so they are the first to be read from the cache.
     let all_definitions: u64 = shares[2..].iter().sum();
-    let rate = Rates::of(&call.response)
-        .map(|rates| rates.of_first(all_definitions) / all_definitions.max(1) as f64);
+    let rate = Rates::of(&call.response).map(|rates| rates.within(0..all_definitions));
     let definitions = layout.tools.iter().zip(&shares[2..]).map(|(group, &tokens)| {
         let cost = rate.map(|rate| rate * tokens as f64);
         (group.server.as_deref().unwrap_or(HOST_TOOLS).into(), Priced { tokens, cost })

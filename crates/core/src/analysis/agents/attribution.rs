@@ -135,19 +135,15 @@ impl ResultTokens {
         }
     }
 
-    /// Each tool's share of one call's input and of its cost.
-    pub fn charge(&mut self, response: &ModelResponse) -> BTreeMap<String, Carried> {
-        let Some(input) = response.usage.input else { return BTreeMap::new() };
+    /// Each tool's share of one call's `input`. It has no cost yet.
+    pub fn carried_in(&mut self, input: Option<u64>) -> BTreeMap<String, Carried> {
+        let Some(input) = input else { return BTreeMap::new() };
         // If the results outweigh the whole input, the provider has dropped some of them itself.
         // There is no telling which, so the count starts again.
         if self.tokens.values().copied().fold(0, u64::saturating_add) > input {
             self.tokens.clear();
         }
-        let share = |tokens: u64| Carried {
-            tokens,
-            is_estimated: false,
-            cost: response.cost.map(|cost| cost.input * tokens as f64 / input.max(1) as f64),
-        };
+        let share = |tokens: u64| Carried { tokens, ..Carried::default() };
         self.tokens.iter().map(|(tool, tokens)| (tool.clone(), share(*tokens))).collect()
     }
 }

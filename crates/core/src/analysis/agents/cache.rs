@@ -3,7 +3,7 @@
 //! Only the bill shows a miss. The hashes are asked for the cause afterwards, so a change that costs nothing
 //! is never reported.
 
-use super::rates::Rates;
+use super::rates::{BLOCK_TOKENS, Rates};
 use super::thread::{Continuity, Thread};
 use crate::event::context::{CacheMiss, HOST_TOOLS, ToolChange};
 use crate::record::layout::{MissCause, ToolGroup};
@@ -11,8 +11,6 @@ use crate::record::model::{ModelRequest, ModelResponse};
 use crate::time::seconds_between;
 use crate::wire::model::{Api, BilledUsage};
 
-/// Providers cache no shorter prompt than this, and read their caches in blocks of up to this size.
-const BLOCK_TOKENS: u64 = 1024;
 /// With a known cause, a smaller loss counts too.
 const MIN_EXPLAINED_TOKENS: u64 = 256;
 /// A loss counts only if it is at least one part in so many of what was cached.
@@ -36,11 +34,13 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     pub fn miss(&self) -> Option<CacheMiss> {
         let rates = Rates::of(self.response);
-        let expected = self.expected_tokens(rates.as_ref())?;
-        let lost_tokens = expected.checked_sub(self.response.usage.cache_read.unwrap_or(0))?;
         let idle_seconds = seconds_between(self.before.began, self.now.began);
         let changes = changed_tools(&self.before.layout.tools, &self.now.layout.tools);
         let cause = self.cause(idle_seconds, !changes.is_empty());
+        let expected = self.cached_tokens(rates.as_ref())?.min(self.resent_tokens(cause)?);
+        // Gemini leaves a count of zero out. For the others, no count means that reads are not reported.
+        let zero = (self.request.api == Api::Gemini).then_some(0);
+        let lost_tokens = expected.checked_sub(self.response.usage.cache_read.or(zero)?)?;
         let least = match cause {
             MissCause::Expired | MissCause::Unknown => BLOCK_TOKENS,
             _ => MIN_EXPLAINED_TOKENS,
@@ -73,30 +73,34 @@ impl Pair<'_> {
             && self.usage_before.cache_write.is_some()
     }
 
-    /// How much of this call's input was in the cache after the last call.
-    fn expected_tokens(&self, rates: Option<&Rates>) -> Option<u64> {
+    /// How much the last call left in the cache.
+    fn cached_tokens(&self, rates: Option<&Rates>) -> Option<u64> {
         let BilledUsage { input, cache_read, cache_write, .. } = self.usage_before;
-        let cached = match cache_write {
+        match cache_write {
             Some(written) if written > 0 || self.is_promised() => {
-                cache_read.unwrap_or(0).saturating_add(written)
+                Some(cache_read.unwrap_or(0).saturating_add(written))
             }
             // An imitation of Anthropic's API may report reads alone. Anthropic itself caches only when asked to.
-            _ if self.now.has_cache => input?,
-            _ if matches!(self.request.api, Api::Anthropic | Api::Converse) => return None,
+            _ if self.now.has_cache => input,
+            _ if matches!(self.request.api, Api::Anthropic | Api::Converse) => None,
             _ => input
-                .filter(|input| *input >= BLOCK_TOKENS && rates.is_some_and(Rates::has_discount))?,
-        };
-        let usage = self.response.usage;
-        // Gemini leaves a count of zero out. For the others, no count means that reads are not reported.
-        usage.cache_read.or((self.request.api == Api::Gemini).then_some(0))?;
-        let mut resent = usage.input?;
-        if self.continuity == Continuity::Rewritten && resent < input? {
-            let added = &self.request.history.as_ref()?.added;
-            let last_result = added.results.last().map_or(0, |result| result.tokens.count);
-            // The user may have gone back to an earlier message. What is new then was never cached.
-            resent = resent.saturating_sub(added.other_tokens.saturating_add(last_result));
+                .filter(|input| *input >= BLOCK_TOKENS && rates.is_some_and(Rates::has_discount)),
         }
-        Some(cached.min(resent))
+    }
+
+    /// The most of this call's input that can have been sent before.
+    fn resent_tokens(&self, cause: MissCause) -> Option<u64> {
+        let input = self.response.usage.input?;
+        let is_shorter = Some(input) < self.usage_before.input;
+        // Where instructions and tools are messages, a change to them rewrites the history too.
+        let is_of_setup = matches!(cause, MissCause::Tools | MissCause::Instructions);
+        if self.continuity != Continuity::Rewritten || !is_shorter || is_of_setup {
+            return Some(input);
+        }
+        // The user may have gone back to an earlier message. What is new then was never cached.
+        let added = &self.request.history.as_ref()?.added;
+        let last_result = added.results.last().map_or(0, |result| result.tokens.count);
+        Some(input.saturating_sub(added.other_tokens.saturating_add(last_result)))
     }
 
     fn cause(&self, idle_seconds: f64, have_tools_changed: bool) -> MissCause {

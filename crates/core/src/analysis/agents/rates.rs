@@ -1,6 +1,11 @@
 //! Works out from a model call's cost what one token of each kind of input cost.
 
+use std::ops::Range;
+
 use crate::record::model::ModelResponse;
+
+/// Providers cache no shorter prompt than this, and read their caches in blocks of up to this size.
+pub const BLOCK_TOKENS: u64 = 1024;
 
 /// Each rate is in dollars for one token.
 pub struct Rates {
@@ -28,8 +33,21 @@ impl Rates {
         self.read < self.fresh
     }
 
+    /// A cache is read in blocks, so a short tail before `end` may be fresh. That tail belongs to the last
+    /// message alone, and must not raise the rate of all the others.
+    pub fn without_tail(&self, end: u64) -> u64 {
+        let has_tail = self.read_tokens > 0 && end.saturating_sub(self.read_tokens) < BLOCK_TOKENS;
+        if has_tail { end.min(self.read_tokens) } else { end }
+    }
+
+    /// The mean rate of the tokens at these positions in the input.
+    pub fn within(&self, Range { start, end }: Range<u64>) -> f64 {
+        let start = start.min(end.saturating_sub(1));
+        (self.of_first(end) - self.of_first(start)) / (end - start).max(1) as f64
+    }
+
     /// The cost of the input's first `tokens`. An input is read from the cache, then written to it, then fresh.
-    pub fn of_first(&self, tokens: u64) -> f64 {
+    fn of_first(&self, tokens: u64) -> f64 {
         let read = tokens.min(self.read_tokens);
         let written = (tokens - read).min(self.written_tokens);
         read as f64 * self.read

@@ -14,6 +14,7 @@ use crate::analysis::context::Context;
 use crate::analysis::exchange_end::ending_of_response;
 use crate::event::agent::{ModelCall, ModelOpening, ToolCall, ToolOpening};
 use crate::event::{Ending, Event, Outcome, Party};
+use crate::ids::SpanId;
 use crate::record::Body;
 use crate::record::model::{ModelRequest, ModelResponse, ToolUse};
 
@@ -135,7 +136,8 @@ impl Agents {
                     .and_then(|it| self.reads.check(cx, it.epoch, &open.opening, result));
                 cx.emit(Event::Tool(Box::new(ToolCall {
                     context: brought.growth,
-                    sub_agent_cost: self.delegations.cost_of(open.opening.position.own.span),
+                    result_rates: call.result_rates,
+                    sub_agent_cost: self.sub_agent_cost(open.opening.position.own.span),
                     findings: Vec::from_iter(repeat),
                     ..open.into_call(ending)
                 })));
@@ -152,6 +154,16 @@ impl Agents {
         run.follow(opening, response, ending);
         run.end_call(cx, call);
         self.keep_or_end(cx, key, run);
+    }
+
+    /// A sub-agent that works in the background outlives its tool call. Its cost so far would mislead.
+    fn sub_agent_cost(&self, tool_call: SpanId) -> Option<f64> {
+        let cost = self.delegations.cost_of(tool_call)?;
+        let is_at_work = |run: &OpenRun| {
+            run.start.origin.started_by.as_ref().is_some_and(|(span, _)| *span == tool_call)
+                && !(run.calls.is_empty() && run.tools.is_empty() && run.failed.is_none())
+        };
+        (!self.runs.values().any(is_at_work)).then_some(cost)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::event::api::{ApiRefusal, Callers, TimeSplit};
 use crate::event::{Inside, Operation};
 use crate::ids::SpanId;
 use crate::record::carry::State;
-use crate::time::seconds_between;
+use crate::time::divide;
 
 /// The most waits that one call keeps apart. Beyond it, the last one is extended, and its time is unclear.
 const MAX_WAITS: usize = 1024;
@@ -132,38 +132,22 @@ impl Ledgers {
     }
 }
 
-/// Walks through the call from each wait's start or end to the next, and gives each stretch to one part.
+/// A wait that is certainly for this call counts before one that may not be.
 fn split(call: &Operation, waits: &[Wait]) -> TimeSplit {
-    let (start, end) = (call.opening.time, call.end());
     let has_failed = call.ending.outcome.is_failure();
-    let mut edges = Vec::new();
-    for wait in waits.iter().filter(|wait| has_failed || wait.certainty != Certainty::IfFailed) {
-        let host = (wait.certainty == Certainty::Certain).then_some(wait.host.as_str());
-        let began = wait.began.clamp(start, end);
-        edges.extend([(began, host, 1), (wait.ended.clamp(began, end), host, -1)]);
-    }
-    edges.sort_by_key(|(time, ..)| *time);
-
+    let waits = waits.iter().filter(|wait| has_failed || wait.certainty != Certainty::IfFailed);
+    let stretches = waits.map(|wait| {
+        (wait.began, wait.ended, (wait.certainty == Certainty::Certain).then_some(&wait.host))
+    });
     let mut split = TimeSplit::default();
-    // This counts the open waits for each host. The unclear ones are under `None`.
-    let mut awaited: BTreeMap<Option<&str>, i32> = BTreeMap::new();
-    let mut reached = start;
-    for (time, host, change) in edges {
-        let seconds = seconds_between(reached, time);
-        let hosts: Vec<_> = awaited.keys().flatten().collect();
-        match (hosts.len(), awaited.is_empty()) {
-            (_, true) => split.own += seconds,
-            (0, false) => split.unclear += seconds,
-            (count, false) => {
-                for host in hosts {
-                    *split.apis.entry((*host).into()).or_default() += seconds / count as f64;
-                }
-            }
+    for (part, seconds) in
+        divide((call.opening.time, call.end()), stretches, |host| host.is_none().into())
+    {
+        match part {
+            Some(Some(host)) => _ = split.apis.insert(host.clone(), seconds),
+            Some(None) => split.unclear = seconds,
+            None => split.own = seconds,
         }
-        *awaited.entry(host).or_default() += change;
-        awaited.retain(|_, open| *open != 0);
-        reached = time;
     }
-    split.own += seconds_between(reached, end);
     split
 }

@@ -37,6 +37,12 @@ pub fn message(item: &Object) -> ModelMessage {
             &item.string("role").unwrap_or_default(),
             Part::all_in(item.get("content"), |_| None),
         )
+    } else if kind == "agent_message" {
+        // Codex's agents write to each other with this. What a model wrote in it is encrypted.
+        let sealed = |block: &Object| {
+            block.get("encrypted_content").map(|_| Part::Text { content: "[encrypted]".into() })
+        };
+        ModelMessage::new("user", Part::all_in(item.get("content"), sealed))
     } else {
         ModelMessage::new("user", vec![Part::Other { kind: kind.into() }])
     }
