@@ -5,6 +5,7 @@ Codex's default model gets neither tools nor new instructions in its prefix, so 
 are planted with a model that Codex does not know.
 """
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -131,6 +132,18 @@ def test_a_session_has_the_ledgers_totals_and_its_quota(healthy):
     assert row["cost_usd"] == pytest.approx(cost(ledger))
     assert list(row["quota"].values()) == [QUOTA_PERCENT / 100]
     assert {healthy.span_of(entry)["session.id"] for entry in ledger} == {row["id"]}
+
+
+def test_each_reading_command_takes_a_session_and_an_end(healthy):
+    def run(*arguments):
+        return healthy.network.sandbox.run("reader", [os.environ["TOOLSPAN"], *arguments])
+
+    ledger, session = healthy.ledger(), f"--session={healthy.row()['id'][:8]}"
+    exported = run("export", "--out=-", session)
+    assert all(f'"{entry["id"]}"' in exported for entry in ledger)
+    assert run("tail", session, "--until=0s").count(" chat ") == len(ledger)
+    earlier = healthy.report("--until=1d")
+    assert (earlier["sessions"], earlier["servers"]) == ([], [])
 
 
 def test_the_parts_of_each_input_are_near_the_ledgers(wasteful):

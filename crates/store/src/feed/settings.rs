@@ -44,7 +44,9 @@ impl Settings {
 
     /// A finding's own event does not say whose call it is about. So those are dropped, and made again from
     /// the calls that are kept.
-    pub(super) fn narrow(&mut self, events: Vec<Replayed>) -> Vec<Replayed> {
+    pub(super) fn narrow(&mut self, mut events: Vec<Replayed>) -> Vec<Replayed> {
+        // Some events, such as a listing, have no time of their own.
+        events.retain(|replayed| self.until.is_none_or(|until| replayed.header.began <= until));
         if !self.caller.is_set() && self.session.is_none() {
             return events;
         }
