@@ -135,7 +135,9 @@ def cache_misses() -> list[Json]:
     legend = SERVICE_LEGEND + " {{" + CAUSE + "}}"
     return [
         agent_table("Cache misses by cause", by_cause, columns, f"{LOST} {PRICE}", 12),
-        chart("Tokens lost to cache misses a minute", per_minute(lost, by_cause), legend, note=LOST),
+        chart(
+            "Tokens lost to cache misses a minute", per_minute(lost, by_cause), legend, note=LOST
+        ),
     ]
 
 

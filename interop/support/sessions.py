@@ -81,7 +81,9 @@ def run_session(
 
 
 def cost(entries: Sequence[Json]) -> float:
-    return float(sum(_cost_of_first(it, it["input"]) + it["output"] * OUTPUT / 1e6 for it in entries))
+    return float(
+        sum(_cost_of_first(it, it["input"]) + it["output"] * OUTPUT / 1e6 for it in entries)
+    )
 
 
 def cost_of_result(entries: Sequence[Json], call_id: str) -> tuple[int, float]:
