@@ -78,7 +78,8 @@ def of_messages(request: Json) -> Iterator[Block]:
 def of_responses(request: Json) -> Iterator[Block]:
     if instructions := request.get("instructions"):
         yield Block("instructions", instructions)
-    for item in [{"tools": request.get("tools") or []}, *request["input"]]:
+    items: list[Json] = [{"tools": request.get("tools") or []}, *request["input"]]
+    for item in items:
         if "tools" in item:
             for tool in item["tools"]:
                 yield Block("definition", _definition(tool), tool.get("name", ""))
