@@ -99,6 +99,7 @@ pub fn settings(
         health: Arc::default(),
         scrape: None,
         watcher: None,
+        recalls: true,
         siblings: None,
     })
 }

@@ -136,6 +136,11 @@ impl Session {
             if let Some(wanted) = wanted_input(json) {
                 return Err(Fault::AskedForInput(printable(&wanted)));
             }
+            if !json.is_object() || json.get("content").is_some_and(|content| !content.is_array()) {
+                return Err(Fault::Other(format!(
+                    "the result of {name} is malformed: it must be an object, and its `content` an array"
+                )));
+            }
             if json["resultType"] != "input_required" {
                 return Ok(answer);
             }

@@ -13,7 +13,7 @@ use toolspan_core::text::printable;
 use toolspan_store::feed::Feed;
 
 use crate::cli::inputs::note_unknown_names;
-use crate::client::Answer;
+use crate::client::{Answer, weight};
 use crate::compare::replay::Attempt;
 
 /// The name by which `replay` introduces itself to servers.
@@ -96,14 +96,17 @@ impl RecordedCall {
         if !operation.is_tool_call() || opening.earlier_rounds > 0 {
             return None;
         }
+        let answer = ending.content.as_deref().and_then(Answer::parse);
+        // The recording may hold only an estimate, which would look like a change beside an exact count.
+        let tokens = answer.as_ref().and_then(|answer| weight::of_result(answer.json()));
         Some(Self {
             tool: opening.request.tool.clone()?,
             span: opening.position.own.span,
             arguments: arguments(operation),
             attempt: Attempt {
                 outcome: ending.outcome,
-                answer: ending.content.as_deref().and_then(Answer::parse),
-                tokens: operation.response().and_then(|response| response.tokens),
+                answer,
+                tokens: tokens.or(operation.response().and_then(|response| response.tokens)),
                 seconds: operation.seconds(),
             },
             time: opening.time,

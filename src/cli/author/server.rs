@@ -168,6 +168,8 @@ impl Server {
         let mut settings = self.settings.for_service(header.server.clone(), header.target.clone());
         let (watcher, events) = channel();
         settings.watcher = Some(watcher);
+        // An author changes the server between two runs on purpose.
+        settings.recalls = false;
         let talk = |link| {
             // The spans that `rmcp` makes of its own work would hold content.
             let _quiet = tracing::subscriber::set_default(NoSubscriber::default());

@@ -41,6 +41,7 @@ pub struct Driver {
     header: Arc<Header>,
     key: Key,
     stored: Option<(Store, Recording)>,
+    recalls: bool,
     siblings: Option<Arc<Siblings>>,
     tokenizer: TokenizerLoader,
     records: RecordSinks,
@@ -83,6 +84,7 @@ impl Driver {
         let prices = settings.prices.clone();
         let mut driver = Self {
             observer,
+            recalls: settings.recalls,
             siblings: settings.siblings.clone(),
             tokenizer: TokenizerLoader::default(),
             records: RecordSinks::new(writer, tee, header.spans.capture_content),
@@ -206,6 +208,7 @@ impl Driver {
         let stored = self.stored.as_ref();
         match need {
             Need::Tokenizer => self.tokenizer.start(),
+            Need::PreviousState if !self.recalls => self.observer.handle_previous_state(None),
             Need::PreviousState => {
                 // If reading the old recording panics, the observer must not ask for it again.
                 self.observer.handle_previous_state(None);

@@ -35,6 +35,8 @@ pub struct Settings {
     pub scrape: Option<prometheus::Registry>,
     /// Gets a copy of every event.
     pub watcher: Option<Sender<Event>>,
+    /// Whether the server is compared with its previous run.
+    pub recalls: bool,
     pub siblings: Option<Arc<Siblings>>,
 }
 

@@ -46,6 +46,7 @@ impl Wrapper {
             health: Arc::default(),
             scrape: None,
             watcher: Some(watcher),
+            recalls: true,
             siblings: None,
         };
         adjust(&mut settings);

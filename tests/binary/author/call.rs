@@ -125,3 +125,36 @@ fn headers_reach_the_server_but_not_the_recording_and_a_refusal_is_named() {
     assert!(server.join().unwrap().0.contains(&"x-api-key: k3y=9f8e7d6c".into()));
     assert!(!author.home.everything_written().contains("9f8e7d6c"));
 }
+
+#[test]
+fn a_malformed_result_fails_the_call() {
+    let author = Author::new();
+    for result in [Value::Null, json!({"content": "hello"})] {
+        author.answer("tools/call", result);
+        author.run("call half of=4").ends(1, &["the result of half is malformed"]);
+    }
+}
+
+#[test]
+fn an_authors_own_change_to_a_tool_is_no_finding() {
+    let author = Author::new();
+    author.run("call half of=4").ends(0, &[]);
+    let mut reworded = half();
+    reworded["description"] = json!("Divides by two.");
+    author.list(&[reworded]);
+    author.run("call half of=4").ends(0, &[]);
+    assert_eq!(author.home.findings(), [""; 0]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hung_servers_child_is_not_left_running() {
+    let author = Author::new();
+    author.before_answering("tools/call", "sleep 600 2>/dev/null & echo $! >child; wait");
+    author.run("call half of=4 --timeout 3s").ends(1, &["did not answer"]);
+    author.home.assert_finds("unanswered: half had no answer");
+    let status = format!("/proc/{}/status", author.file("child").trim());
+    crate::support::wait_until("the child's end", || {
+        !std::fs::read_to_string(&status).is_ok_and(|status| status.contains("State:\tS"))
+    });
+}

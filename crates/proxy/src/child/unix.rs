@@ -1,7 +1,7 @@
 //! On Unix, the server stays in our process group, gets the signals sent to us, and dies with us.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
@@ -33,6 +33,8 @@ pub struct Server {
     pub child: Child,
     signals: SignalsInfo<WithOrigin>,
     told_to_stop: Option<Instant>,
+    /// The server's descendants that were asked to stop.
+    stopping: Vec<Pid>,
 }
 
 impl Server {
@@ -50,7 +52,7 @@ impl Server {
         for signal in ignored {
             signals.add_signal(signal)?;
         }
-        Ok(Self { child, signals, told_to_stop: None })
+        Ok(Self { child, signals, told_to_stop: None, stopping: Vec::new() })
     }
 
     /// One thread both signals and reaps, so a signal never goes to a reused process id.
@@ -80,10 +82,23 @@ impl Server {
         }
     }
 
-    /// Call this only while the server has not been reaped.
+    /// Call this only while the server has not been reaped. A launcher may not pass a signal on, so the
+    /// server's descendants get it too.
     pub fn ask_to_stop(&mut self) {
         self.told_to_stop = Some(Instant::now());
-        _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
+        let server = Pid::from_child(&self.child);
+        self.stopping = descendants(server);
+        for process in self.stopping.iter().chain([&server]) {
+            _ = kill_process(*process, Signal::TERM);
+        }
+    }
+
+    /// Kills all that was asked to stop.
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        for process in self.stopping.drain(..) {
+            _ = kill_process(process, Signal::KILL);
+        }
     }
 
     pub fn was_told_to_stop(&mut self) -> bool {
@@ -92,6 +107,18 @@ impl Server {
         }
         self.told_to_stop.is_some_and(|time| time.elapsed() < STOP_LIMIT)
     }
+}
+
+/// Only Linux lists a process's children. Elsewhere this finds none.
+fn descendants(process: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{}/task", process.as_raw_nonzero()))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    let children = lists.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+    children.flat_map(|child| descendants(child).into_iter().chain([child])).collect()
 }
 
 #[expect(unsafe_code, reason = "no safe call reads a signal's action")]

@@ -48,6 +48,10 @@ impl Server {
     /// Windows has no gentler way to stop one process.
     pub fn ask_to_stop(&mut self) {
         self.interrupted.store(true, Relaxed);
+        self.kill();
+    }
+
+    pub fn kill(&mut self) {
         _ = self.child.kill();
     }
 

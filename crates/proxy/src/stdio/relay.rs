@@ -125,9 +125,8 @@ impl Relay {
     pub fn stop(mut self, grace: Duration) -> Exit {
         if !self.exits_within(grace) {
             self.server.ask_to_stop();
-            if !self.exits_within(grace) {
-                _ = self.server.child.kill();
-            }
+            self.exits_within(grace);
+            self.server.kill();
         }
         self.wait()
     }

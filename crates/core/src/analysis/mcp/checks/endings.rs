@@ -15,6 +15,9 @@ use crate::wire::jsonrpc::MessageKind;
 /// finding.
 const HUNG_SECONDS: f64 = 30.0;
 
+/// The reason that `rmcp` gives when it cancels a late request, as in `toolspan call`.
+const TIMEOUT_REASON: &str = "request timeout";
+
 /// A client that leaves a starting server sooner than this was just closed, and nothing is wrong.
 const GIVING_UP_SECONDS: f64 = 8.0;
 /// Servers that need no download start in well under this time, even on a busy machine.
@@ -156,6 +159,9 @@ fn no_answer(call: &Operation) -> Found {
         _ if ending.is_unanswered() => Some(unanswered(cause.text.as_str())),
         Outcome::Cancelled if ending.response.is_none() && call.seconds() >= Some(HUNG_SECONDS) => {
             Some(unanswered("it was cancelled"))
+        }
+        Outcome::Cancelled if ending.response.is_none() && cause.text == TIMEOUT_REASON => {
+            Some(unanswered("the client's time limit ran out"))
         }
         Outcome::Error if cause.by == Some(Party::Proxy) => {
             Some((Problem::Unreachable, format!("toolspan {}", cause.text)))
