@@ -6,7 +6,8 @@ from collections.abc import Callable
 from support.conversation import Conversation
 from support.spans import Span
 
-TRANSPORT = ("network.", "http.", "server.", "mcp.session.id")
+# Only a wrapped server is started by toolspan, so only it has a start-up time.
+TRANSPORT = ("network.", "http.", "server.", "mcp.session.id", "toolspan.time.start_up")
 # A task is polled until it ends, so the number of polls varies, and with it every later id.
 POLL = "tasks/get"
 PER_RUN = ("jsonrpc.request.id", "toolspan.request.bytes", "toolspan.response.bytes")
