@@ -266,8 +266,9 @@ def test_every_query_has_data_for_either_kind_of_tap(view, title, column):
         (BY_MODEL, "List price", {PRICED: 3 * DOLLARS}),
         (BY_TOOL, "Context tokens", {READ: 3 * 400, GREP: 3 * 100}),
         (BY_TOOL, "Carried tokens", {READ: 3 * 2 * 400, GREP: 3 * 100}),
-        # Both results lie past the 900 cached tokens, so they cost the full price of input.
-        (BY_TOOL, "Carried, at list price", {READ: 3 * 2 * 400 * 2e-6, GREP: 3 * 100 * 2e-6}),
+        # A new result costs the full price of input. One that is sent again counts as cached,
+        # because the input before it is within one block of what the cache held.
+        (BY_TOOL, "Carried, at list price", {READ: 3 * 400 * 2.2e-6, GREP: 3 * 100 * 2e-6}),
         ("Runs by agent", "Runs", {("assistant",): 3}),
         ("Runs by agent", "Model calls a run", {("assistant",): 4}),
         ("Runs by agent", "Tool calls a run", {("assistant",): 2}),

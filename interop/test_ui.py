@@ -10,6 +10,7 @@ from support.api_servers import SERVERS, direct
 from support.browser import host_everything, launch, open_ui
 from support.commands import toolspan
 from support.processes import PATIENCE, Sandbox
+from support.stack_runs import run_agent
 
 MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>'
 
@@ -231,7 +232,7 @@ def test_a_caller_leads_to_its_own_calls(live, sandbox):
 
 
 def test_a_missing_cost_names_its_model_and_the_remedy(live, sandbox):
-    sandbox.run("demo", toolspan(sandbox, "demo", "--no-otlp"))
+    run_agent(sandbox, otlp_url=None, model="new-model")
     live.get_by_role("link", name="Agent runs").click()
-    note = live.get_by_text("no price is known for scripted-model")
+    note = live.get_by_text("no price is known for new-model")
     expect(note).to_contain_text("toolspan prices update")

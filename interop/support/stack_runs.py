@@ -188,12 +188,13 @@ class Runs:
         assert eventually(lambda: self._sum(selector) >= count), (agent, self._sum(selector))
 
 
-def run_agent(sandbox: Sandbox, otlp_url: str) -> None:
+def run_agent(sandbox: Sandbox, otlp_url: str | None, model: str = "priced") -> None:
     """One run of `assistant`: a refusal, then `TURNS`, streamed."""
-    agent = toolspan(sandbox, "agent", "--name=assistant", PRICE, f"--otlp-endpoint={otlp_url}")
+    export = f"--otlp-endpoint={otlp_url}" if otlp_url else "--no-otlp"
+    agent = toolspan(sandbox, "agent", "--name=assistant", PRICE, export)
     with _model_api() as url:
         upstreams = [f"{api}_BASE_URL={url}" for api in ["ANTHROPIC", "OPENAI", "GOOGLE_GEMINI"]]
-        sandbox.run("agent", ["env", *upstreams, *agent, "--", *_host("priced")])
+        sandbox.run("agent", ["env", *upstreams, *agent, "--", *_host(model)])
 
 
 def now() -> int:
