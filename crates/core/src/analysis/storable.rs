@@ -71,7 +71,7 @@ pub(super) use mirrored;
 
 mirrored!(struct Opening {
     time, position, request, content, progress, progress_dropped, earlier_rounds, ambiguous, repeated,
-    findings,
+    findings, recipient,
 });
 mirrored!(struct Ending { time, outcome, response, content, cause, late_result });
 mirrored!(struct Cause { text, name, by, status });

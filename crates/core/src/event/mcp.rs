@@ -63,6 +63,8 @@ pub struct Opening {
     /// Whether the same tool was called with the same arguments while this call was open.
     pub repeated: bool,
     pub findings: Vec<Finding>,
+    /// For a server's message outside a session, the client whose request it belongs to.
+    pub recipient: Option<Box<Peer>>,
 }
 
 /// The server listed these tools.
@@ -117,6 +119,7 @@ impl Opening {
             ambiguous: false,
             repeated: false,
             findings: Vec::new(),
+            recipient: None,
         }
     }
 }

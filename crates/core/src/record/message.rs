@@ -152,6 +152,11 @@ impl Message {
         self.session.is_some() || self.http.is_none()
     }
 
+    /// What a client without a session says about itself in this message.
+    pub fn client_outside_session(&self) -> Option<Box<Peer>> {
+        (self.from == Side::Client && !self.has_one_client()).then(|| self.peer.clone()).flatten()
+    }
+
     /// The trace contexts that the sender gave: the one in `_meta`, and the one in the HTTP headers.
     pub fn sent_parents(&self) -> [Option<&TraceContext>; 2] {
         [self.parent.as_ref(), self.http.as_ref().and_then(|http| http.parent.as_ref())]

@@ -48,7 +48,9 @@ impl Inputs {
                     user: parent.request.user.clone(),
                     ..facts
                 };
-                self.open.push((key, Opening::new(cx.now, position, Box::new(request))));
+                let recipient = parent.request.client_outside_session();
+                let opening = Opening::new(cx.now, position, Box::new(request));
+                self.open.push((key, Opening { recipient, ..opening }));
             }
         }
     }

@@ -8,7 +8,7 @@ use crate::analysis::captured;
 use crate::analysis::context::Context;
 use crate::event::position::SpanPosition;
 use crate::event::{Ending, Opening, Outcome, Problem};
-use crate::record::message::{ErrorClass, Message, Side};
+use crate::record::message::{ErrorClass, Message, Peer, Side};
 use crate::record::{Body, Gap, GapReason};
 use crate::text::{clip, counted};
 use crate::wire::jsonrpc::MessageKind;
@@ -85,7 +85,18 @@ impl Mcp {
         let mut position = SpanPosition::of_message(&cx.header, cx.seq, &message, related);
         self.operations.sessions.put_under_session(&mut position, &message);
         let content = body.and_then(|body| captured::arguments(&cx.header, &message, body));
-        Opening { content, ..Opening::new(message.began.unwrap_or(cx.now), position, message) }
+        let recipient = self.recipient_of(&message);
+        let time = message.began.unwrap_or(cx.now);
+        Opening { content, recipient, ..Opening::new(time, position, message) }
+    }
+
+    /// Without a session, only the exchange says which client a server's message goes to.
+    fn recipient_of(&self, message: &Message) -> Option<Box<Peer>> {
+        if message.from != Side::Server || message.has_one_client() {
+            return None;
+        }
+        let mut on_exchange = self.requests.find(By::Exchange(message.exchange()?));
+        on_exchange.find_map(|open| open.opening.request.client_outside_session())
     }
 
     /// An open request whose response would look the same as the response to `request`.

@@ -82,7 +82,7 @@ impl Operations {
         opening: Opening,
         ending: Ending,
     ) -> Box<Operation> {
-        let handshake = self.sessions.handshake_of(&opening.request, ending.response.as_deref());
+        let handshake = self.sessions.handshake_of(&opening, ending.response.as_deref());
         Box::new(Operation { kind, opening, ending, handshake, inside: Inside::default() })
     }
 }

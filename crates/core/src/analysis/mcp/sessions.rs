@@ -76,12 +76,15 @@ impl Sessions {
         }
     }
 
-    /// The handshake of the request's session. Without a session, it is what the two messages say.
-    pub fn handshake_of(&self, request: &Message, response: Option<&Message>) -> Arc<Handshake> {
+    /// The handshake of the request's session. Without a session, it is the request's recipient and
+    /// what the two messages say.
+    pub fn handshake_of(&self, opening: &Opening, response: Option<&Message>) -> Arc<Handshake> {
+        let request = &*opening.request;
         if let Some(session) = self.0.get(&request.session) {
             return session.handshake.clone();
         }
-        let mut handshake = Arc::default();
+        let client = opening.recipient.clone();
+        let mut handshake = Arc::new(Handshake { client, ..Handshake::default() });
         for message in [request].into_iter().chain(response) {
             learn(&mut handshake, message);
         }

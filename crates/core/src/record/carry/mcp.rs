@@ -52,6 +52,7 @@ pub struct Opening {
     #[serde_as(as = "VecSkipError<_>")]
     #[serde(default)]
     pub findings: Vec<Finding>,
+    pub recipient: Option<Box<Peer>>,
 }
 
 #[skip_serializing_none]
