@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ArgAction;
 use log::warn;
-use toolspan_store::feed::{Feed, Settings};
+use toolspan_store::feed::{Feed, Needs, Settings};
 
 use super::inputs::{Selection, note_unknown_names};
 use super::options::Folders;
@@ -28,7 +28,8 @@ pub struct Args {
 }
 
 pub fn run(Args { selection, lines, verbose }: Args, folders: &Folders) -> Result<ExitCode> {
-    let mut feed = Feed::open(Settings { follows: true, ..selection.settings(folders)? })?;
+    let needs = if verbose == 0 { Needs::Figures } else { Needs::Everything };
+    let mut feed = Feed::open(Settings { follows: true, needs, ..selection.settings(folders)? })?;
     let count = lines.unwrap_or(
         if selection.period.since.is_some() || selection.period.session.is_some() {
             MAX_EARLIER_LINES
