@@ -57,30 +57,7 @@ impl Tasks {
         let key = (call.request.session.clone(), created.id);
         let position =
             SpanPosition::under(&call.position.own, &cx.header, cx.span_key(SpanKey::TASK));
-        let Message {
-            from,
-            method,
-            tool,
-            prompt,
-            session,
-            protocol,
-            progress_token,
-            user,
-            peer,
-            ..
-        } = *call.request.clone();
-        let request = Message {
-            from,
-            method,
-            tool,
-            prompt,
-            session,
-            protocol,
-            progress_token,
-            user,
-            peer,
-            ..Message::default()
-        };
+        let request = request_for_task(&call.request);
         let mut task = Task::new(Opening::new(cx.now, position, Box::new(request)));
         if let Some(mut earlier) = self.take(&key) {
             task.opening.ambiguous = earlier.is_working();
@@ -252,4 +229,20 @@ fn last_id() -> Digest {
     let mut id = Digest::ZERO;
     id.0.fill(u8::MAX);
     id
+}
+
+/// The parts of a call's request that also describe the task that it created.
+fn request_for_task(call: &Message) -> Message {
+    Message {
+        from: call.from,
+        method: call.method.clone(),
+        tool: call.tool.clone(),
+        prompt: call.prompt.clone(),
+        session: call.session.clone(),
+        protocol: call.protocol.clone(),
+        progress_token: call.progress_token,
+        user: call.user.clone(),
+        peer: call.peer.clone(),
+        ..Message::default()
+    }
 }
