@@ -15,7 +15,11 @@ use crate::ui::row::{Label, Row};
 pub fn search(text: &str) {
     let rows = [row()];
     let count = |parameters: &str| {
-        Some(View::default().order(serde_urlencoded::from_str(parameters).ok()?, &rows, 0).len())
+        Some(
+            View::default()
+                .order(serde_urlencoded::from_str(parameters).ok()?, &rows, 0, |_, _| true)
+                .len(),
+        )
     };
     assert!(count(text) <= Some(1));
     if let Some(word) = text.split_whitespace().find(|word| !word.starts_with('-')) {

@@ -7,6 +7,7 @@ mod apis;
 pub mod call;
 pub mod callers;
 pub mod findings;
+pub mod grep;
 mod maps;
 mod missing_costs;
 mod servers;

@@ -28,11 +28,21 @@ struct Window {
     locate: Option<String>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wanted {
+    text: String,
+}
+
 pub fn answer(index: &Mutex<Index>, uri: &Uri) -> Reply {
     let path: Vec<_> = uri.path().split('/').skip(2).collect();
     let answer = match path[..] {
         ["status"] => Some(json!(index.lock().status)),
         ["report"] => Some(json!(index.lock().report())),
+        ["search"] => match search(index, uri.query().unwrap_or_default()) {
+            Ok(status) => Some(status),
+            Err(error) => return plain_text(StatusCode::BAD_REQUEST, format!("{error}\n")),
+        },
         ["calls"] => calls(&mut index.lock(), uri.query().unwrap_or_default()),
         ["calls", id] => id.parse().ok().and_then(|span| call(index, span)),
         ["calls", id, "trace"] => {
@@ -49,10 +59,20 @@ pub fn answer(index: &Mutex<Index>, uri: &Uri) -> Reply {
     }
 }
 
+fn search(index: &Mutex<Index>, parameters: &str) -> anyhow::Result<Value> {
+    let Wanted { text } = serde_urlencoded::from_str(parameters)?;
+    Ok(json!(index.lock().search_for(&text)?))
+}
+
 fn calls(index: &mut Index, parameters: &str) -> Option<Value> {
-    let Index { rows, view, status, .. } = index;
+    let Index { rows, view, status, search, .. } = index;
     let window: Window = serde_urlencoded::from_str(parameters).ok()?;
-    let order = view.order(serde_urlencoded::from_str(parameters).ok()?, rows, status.version);
+    let order = view.order(
+        serde_urlencoded::from_str(parameters).ok()?,
+        rows,
+        status.version,
+        |text, span| search.has_found(text, span),
+    );
     let count = window.count.min(MAX_PAGE_ROWS);
     let now = Timestamp::now();
     let from = window.from.unwrap_or(usize::MAX).min(order.len().saturating_sub(count));

@@ -13,6 +13,7 @@ use toolspan_store::feed::{Bookmark, Feed};
 
 use super::query::View;
 use super::row::{Label, Row};
+use super::search::{Search, SearchStatus};
 use crate::report::call::CallSummary;
 use crate::report::{Report, Tally};
 
@@ -27,6 +28,7 @@ pub struct Index {
     pub rows: Vec<Row>,
     pub view: View,
     pub status: Status,
+    pub search: Search,
     finished: usize,
     tally: Tally,
     tool: Option<String>,
@@ -78,6 +80,7 @@ impl Index {
             rows: Vec::new(),
             view: View::default(),
             status,
+            search: Search::new(settings),
             finished: 0,
             tally: Tally::new(settings),
             tool,
@@ -107,7 +110,7 @@ impl Index {
             self.status.left_out += self.rows.drain(..MAX_ROWS / 4).count();
         }
         let is_caught_up = count < limit;
-        let mut has_changed = count > 0 || self.status.loading.is_some();
+        let mut has_changed = self.search.collect() || count > 0 || self.status.loading.is_some();
         if is_caught_up {
             let now_pending: Vec<_> =
                 feed.pending().filter_map(|span| self.row(feed, &span, true)).collect();
@@ -124,6 +127,17 @@ impl Index {
 
     pub fn find(&self, span: SpanId) -> Option<&Row> {
         self.rows.iter().rfind(|row| row.span == span)
+    }
+
+    /// Starts or polls the search for `text`. An empty text stops the search.
+    pub fn search_for(&mut self, text: &str) -> anyhow::Result<SearchStatus> {
+        let is_new = !text.is_empty() && self.search.start(text)?;
+        self.status.version += u64::from(self.search.collect() || is_new);
+        if text.is_empty() {
+            self.search.stop();
+        }
+        let listed = self.rows.iter().map(|row| row.span);
+        Ok(self.search.status(listed, self.status.loading.is_none()))
     }
 
     pub fn report(&self) -> Report {

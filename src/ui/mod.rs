@@ -9,6 +9,7 @@ mod page;
 pub mod query;
 mod reply;
 pub mod row;
+mod search;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

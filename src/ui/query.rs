@@ -16,6 +16,8 @@ pub struct Query {
     /// The search words. A row must have every word, except that it must not have a word that
     /// starts with `-`.
     q: String,
+    /// Keeps only the rows that the search for this text has matched so far.
+    grep: String,
     server: Option<String>,
     user: Option<String>,
     client: Option<String>,
@@ -62,11 +64,17 @@ struct Term {
 
 impl View {
     /// Returns the indexes of the rows that `query` finds. `version` must change whenever `rows`
-    /// do.
-    pub fn order(&mut self, query: Query, rows: &[Row], version: u64) -> &[usize] {
+    /// or the search's matches do.
+    pub fn order(
+        &mut self,
+        query: Query,
+        rows: &[Row],
+        version: u64,
+        has_found: impl Fn(&str, SpanId) -> bool,
+    ) -> &[usize] {
         let key = (query, version);
         if self.key.as_ref() != Some(&key) {
-            self.order = key.0.run(rows);
+            self.order = key.0.run(rows, has_found);
             self.key = Some(key);
         }
         &self.order
@@ -74,7 +82,7 @@ impl View {
 }
 
 impl Query {
-    fn run(&self, rows: &[Row]) -> Vec<usize> {
+    fn run(&self, rows: &[Row], has_found: impl Fn(&str, SpanId) -> bool) -> Vec<usize> {
         let terms: Vec<_> = self
             .q
             .to_lowercase()
@@ -84,6 +92,7 @@ impl Query {
             .collect();
         let is_found = |row: &Row| {
             self.only.keeps(row)
+                && (self.grep.is_empty() || has_found(&self.grep, row.span))
                 && self.server.as_ref().is_none_or(|server| *server == row.label.server)
                 && (self.user.is_none() || self.user == row.label.user)
                 && (self.client.is_none() || self.client == row.label.client)

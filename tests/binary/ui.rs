@@ -96,6 +96,32 @@ fn each_call_shows_its_own_bodies_from_any_segment_or_a_shared_tee_log() {
 }
 
 #[test]
+fn a_search_finds_old_and_new_calls_until_it_is_stopped() {
+    let home = Home::new();
+    let mut proxy = home.wrap(&["--no-otlp", "--capture-content"], &ECHO_SERVER);
+    proxy.call_each(0..3);
+    let mut ask = |id, city: &str| {
+        proxy.send(call(id, "weather").to_string().replace("Oslo", city));
+        proxy.read_line();
+    };
+    ask(3, r"Troms\u00f8");
+    let ui = Ui::start(&home, &[]);
+    let text = "TROMS%C3%98";
+    let search = || ui.get(&format!("/api/search?text={text}"));
+    let listed = |text| ui.get(&format!("/api/calls?count=9&grep={text}"))["total"].clone();
+    wait_until("a match", || search() == json!({"progress": 1.0, "done": true, "matches": 1}));
+    assert_eq!([listed(text), listed("other")], [1, 0]);
+    ask(4, "tromsø");
+    wait_until("the new call", || listed(text) == 2);
+
+    assert_eq!(ui.get("/api/search")["done"], true);
+    ask(5, "tromsø");
+    wait_until("all calls", || ui.get("/api/status")["calls"] == 6);
+    assert_eq!(listed(text), 2);
+    wait_until("a new search", || search()["matches"] == 3);
+}
+
+#[test]
 fn it_prices_a_recording_again() {
     let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/agent-run.jsonl");
     let home = Home::new();
