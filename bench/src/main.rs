@@ -7,6 +7,7 @@ mod footprint;
 mod http;
 mod overhead;
 mod process;
+mod reading;
 mod script;
 mod sink;
 mod soak;
@@ -60,6 +61,13 @@ enum Command {
         #[arg(long, default_value_t = 130)]
         seconds: u64,
     },
+    /// How fast `report`, `calls`, `show` and `ui` read, and what an idle `ui` or `tail` costs
+    Read {
+        #[arg(long, default_value_t = 1_000_000)]
+        calls: u64,
+        #[arg(long, default_value = "10000")]
+        recordings: NonZeroU64,
+    },
     /// Mixed calls, with a collector that comes and goes
     Soak {
         transport: subject::Transport,
@@ -85,6 +93,7 @@ fn main() -> Result<()> {
         Command::Start { rounds } => footprint::start(&binary()?, rounds.get()),
         Command::Agent { rounds } => agent::run(&binary()?, rounds.get()),
         Command::Idle { seconds } => footprint::idle(&binary()?, Duration::from_secs(seconds)),
+        Command::Read { calls, recordings } => reading::run(&binary()?, calls, recordings.get()),
         Command::Soak { transport, rate } => soak::run(&binary()?, transport, rate.get()),
         Command::Server { script } => stdio::serve(script),
         Command::Relay { script } => stdio::relay(script),

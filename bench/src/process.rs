@@ -73,6 +73,15 @@ impl Gauges {
     }
 }
 
+/// The CPU time of the children that have been waited for.
+pub fn cpu_seconds_of_ended_children() -> Result<f64> {
+    // Linux gives programs these times in hundredths of a second, as the 16th and 17th field.
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let (_, from_third_field) = stat.rsplit_once(") ").context("/proc/self/stat has no name")?;
+    let ticks = from_third_field.split(' ').skip(13).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? / 100.0)
+}
+
 /// The number after `name`, or 0 of a thread that has just ended.
 fn field(file: &Path, name: &str) -> f64 {
     let text = fs::read_to_string(file).unwrap_or_default();

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use log::warn;
 use toolspan_core::analysis::DisplayOptions;
 use toolspan_core::prices::{Price, Prices};
-use toolspan_store::feed::{CallerFilter, Feed, Settings};
+use toolspan_store::feed::{CallerFilter, Feed, Needs, Settings};
 use toolspan_store::prices::prices;
 
 use super::options::Folders;
@@ -76,9 +76,9 @@ impl Period {
         // A session may be older than the last day, or may have been resumed from an older one.
         let settings = Settings { since: self.since, ..settings };
         let mut sessions = Sessions::default();
-        for replayed in
-            Feed::open(Settings { progress: ProgressBar::hidden(), ..settings.clone() })?
-        {
+        let (display, progress) = (Some(DisplayOptions::default()), ProgressBar::hidden());
+        let figures = Settings { display, needs: Needs::Figures, progress, ..settings.clone() };
+        for replayed in Feed::open(figures)? {
             sessions.add(&replayed.header, &replayed.event);
         }
         let unknown = || UnknownSession(wanted.clone());
@@ -123,6 +123,7 @@ pub fn settings(paths: &[PathBuf], folders: &Folders) -> Settings {
         server: None,
         caller: CallerFilter::default(),
         display: None,
+        needs: Needs::Everything,
         prices: None,
         follows: false,
         progress: ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use toolspan_core::analysis::DisplayOptions;
 use toolspan_core::event::FindingKind;
 use toolspan_core::text::{counted, printable, printable_json};
-use toolspan_store::feed::{self, Feed};
+use toolspan_store::feed::{self, Feed, Needs};
 
 use super::choices;
 use super::format::{Format, FormatArgs};
@@ -49,8 +49,8 @@ pub struct Args {
 pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let display = Some(DisplayOptions { large_result: args.max_result_tokens });
     let prices = Some(args.pricing.prices(folders));
-    let mut feed =
-        Feed::open(feed::Settings { display, prices, ..args.selection.settings(folders)? })?;
+    let selected = feed::Settings { needs: Needs::Figures, ..args.selection.settings(folders)? };
+    let mut feed = Feed::open(feed::Settings { display, prices, ..selected })?;
     let tally = Tally::of(&mut feed);
     if feed.found_only_unusable_files() {
         return Ok(ExitCode::from(UNUSABLE_INPUT));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::ArgAction;
 use jiff::Timestamp;
 use log::warn;
-use toolspan_store::feed::{Feed, Settings};
+use toolspan_store::feed::{Feed, Needs, Settings};
 
 use super::inputs::{Selection, note_unknown_names};
 use super::options::Folders;
@@ -29,7 +29,8 @@ pub struct Args {
 }
 
 pub fn run(Args { selection, lines, verbose }: Args, folders: &Folders) -> Result<ExitCode> {
-    let mut feed = Feed::open(Settings { follows: true, ..selection.settings(folders)? })?;
+    let needs = if verbose == 0 { Needs::Figures } else { Needs::Everything };
+    let mut feed = Feed::open(Settings { follows: true, needs, ..selection.settings(folders)? })?;
     let is_over = feed.settings.until.is_some_and(|until| until <= Timestamp::now());
     let is_chosen = selection.period.since.is_some() || selection.period.session.is_some();
     let count = lines.unwrap_or(if is_chosen { MAX_EARLIER_LINES } else { EARLIER_LINES });

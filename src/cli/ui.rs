@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use indicatif::ProgressDrawTarget;
 use tokio_util::sync::CancellationToken;
 use toolspan_proxy::http::listener::Listener;
-use toolspan_store::feed::{Feed, Settings};
+use toolspan_store::feed::{Feed, Needs, Settings};
 
 use super::inputs::{Pricing, Selection};
 use super::options::Folders;
@@ -31,7 +31,8 @@ pub struct Args {
 
 pub fn run(Args { selection, pricing, port }: Args, folders: &Folders) -> Result<ExitCode> {
     let prices = Some(pricing.prices(folders));
-    let settings = Settings { follows: true, prices, ..selection.settings(folders)? };
+    let settings =
+        Settings { follows: true, prices, needs: Needs::Figures, ..selection.settings(folders)? };
     // The page shows the progress.
     settings.progress.set_draw_target(ProgressDrawTarget::hidden());
     let feed = Feed::open(settings)?;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::mem::replace;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
@@ -30,6 +31,8 @@ pub struct Index {
     pub status: Status,
     pub search: Search,
     finished: usize,
+    /// The rows that the first read has given so far, while `rows` holds a preview in their place.
+    behind_preview: Option<Vec<Row>>,
     tally: Tally,
     tool: Option<String>,
     progress: ProgressBar,
@@ -82,6 +85,7 @@ impl Index {
             status,
             search: Search::new(settings),
             finished: 0,
+            behind_preview: None,
             tally: Tally::new(settings),
             tool,
             progress: settings.progress.clone(),
@@ -90,8 +94,23 @@ impl Index {
         }
     }
 
+    /// Lists the calls of `newest` until the first read is done. That read goes from old to new,
+    /// because the totals depend on the order.
+    pub fn preview(&mut self, mut newest: Feed) {
+        while let Some(replayed) = newest.next() {
+            let row = self.row(&newest, &replayed, false);
+            self.rows.extend(row);
+        }
+        let pending: Vec<_> =
+            newest.pending().filter_map(|span| self.row(&newest, &span, true)).collect();
+        self.rows.extend(pending);
+        self.behind_preview = (!self.rows.is_empty()).then(Vec::new);
+        self.update_status(true, false);
+    }
+
     /// Reads up to `limit` events, and returns whether the feed has no more.
     pub fn read(&mut self, feed: &mut Feed, limit: usize) -> bool {
+        let preview = self.behind_preview.take().map(|rows| replace(&mut self.rows, rows));
         let mut pending = self.rows.split_off(self.finished);
         let mut count = 0;
         while count < limit
@@ -121,6 +140,9 @@ impl Index {
         self.finished = self.rows.len();
         self.status.pending = pending.iter().filter(|row| row.outcome.is_none()).count();
         self.rows.append(&mut pending);
+        if !is_caught_up {
+            self.behind_preview = preview.map(|preview| replace(&mut self.rows, preview));
+        }
         self.update_status(has_changed, is_caught_up);
         is_caught_up
     }

@@ -83,6 +83,9 @@ impl Site {
     }
 
     fn follow(&self, mut feed: Feed) {
+        if let Some(newest) = feed.newest() {
+            self.index.lock().preview(newest);
+        }
         loop {
             let mut index = self.index.lock();
             let is_caught_up = index.read(&mut feed, EVENTS_PER_LOCK);

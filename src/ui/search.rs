@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::ids::SpanId;
-use toolspan_store::feed::{Feed, POLL_INTERVAL, Settings};
+use toolspan_store::feed::{Feed, Needs, POLL_INTERVAL, Settings};
 
 use crate::report::grep::Grep;
 
@@ -64,7 +64,11 @@ impl Search {
         let grep = Grep::new(text).map_err(Error::msg)?;
         let progress = ProgressBar::hidden();
         progress.set_length(0);
-        let settings = Settings { progress: progress.clone(), ..self.settings.clone() };
+        let settings = Settings {
+            needs: Needs::Everything,
+            progress: progress.clone(),
+            ..self.settings.clone()
+        };
         let found = Arc::<Mutex<Found>>::default();
         let shared = Arc::downgrade(&found);
         thread::Builder::new().name("search".into()).spawn(move || {

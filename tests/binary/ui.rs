@@ -122,6 +122,26 @@ fn a_search_finds_old_and_new_calls_until_it_is_stopped() {
 }
 
 #[test]
+fn the_preview_of_the_newest_calls_gives_way_to_each_call_once() {
+    let home = Home::new();
+    for ids in [0..3, 3..5] {
+        let mut proxy = home.wrap(&["--no-otlp", "--capture-content"], &ECHO_SERVER);
+        proxy.call_each(ids);
+        proxy.close();
+    }
+    let newest =
+        home.segments().into_iter().max_by_key(|it| it.metadata().unwrap().modified().ok());
+    let mut newest = std::fs::File::options().append(true).open(newest.unwrap()).unwrap();
+    newest.write_all(&vec![b' '; 4 << 20]).unwrap();
+    let ui = Ui::start(&home, &[]);
+    wait_until("the first read", || ui.get("/api/status")["loading"].is_null());
+    let page = ui.get("/api/calls?count=9");
+    assert_eq!([&page["total"], &ui.get("/api/report")["tools"][0]["calls"]], [5, 5]);
+    let last = ui.get(&format!("/api/calls/{}", page["rows"][4]["id"].as_str().unwrap()));
+    assert_eq!(last["detail"]["request"], call(4, "weather").to_string());
+}
+
+#[test]
 fn it_prices_a_recording_again() {
     let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/agent-run.jsonl");
     let home = Home::new();

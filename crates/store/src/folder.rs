@@ -9,6 +9,7 @@
 //! taps/TIME-ID               The pending tool calls of a model tap
 //! runs/TIME-ID/              A recording
 //! runs/TIME-ID/SEQ.jsonl     A segment. SEQ is the number of the record before its first one.
+//! runs/TIME-ID/SEQ.index     A cache of that segment's events
 //! runs/TIME-ID/lock          Held by the recording's process, and later by one that sends or deletes it
 //! runs/TIME-ID/sent          The position up to which the collector has acknowledged the spans
 //! runs/TIME-ID/answered      The ranges after that position that it has acknowledged too, if any
@@ -195,6 +196,11 @@ impl Recording {
     fn open(&self, name: &str) -> io::Result<File> {
         private_file().create(true).truncate(false).open(self.0.join(name))
     }
+}
+
+/// Where the index of the segment at `path` is, if it has one.
+pub(crate) fn index_path(segment: &Path) -> PathBuf {
+    segment.with_extension("index")
 }
 
 impl Segment {

@@ -6,6 +6,7 @@
 pub mod feed;
 pub mod files;
 pub mod folder;
+mod index;
 mod key;
 pub mod previous;
 pub mod prices;

@@ -2,6 +2,7 @@
 //! as in a shared tee log.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::analyzer::Analyzer;
@@ -76,6 +77,17 @@ impl Replay {
             self.repricers.remove(&id);
         }
         events
+    }
+
+    /// Counts a whole segment's `records` as read, because the caller has their events from elsewhere.
+    /// It refuses if some of them have been read, or if they continue an analysis that is under way.
+    pub fn try_pass_over(&mut self, id: RecordingId, records: RangeInclusive<u64>) -> bool {
+        let is_new = !self.open.contains_key(&id)
+            && self.last_seq.get(&id).is_none_or(|last| last <= records.start());
+        if is_new {
+            self.last_seq.insert(id, *records.end());
+        }
+        is_new
     }
 
     /// Ends every recording that has no `exit` record. Their open calls get `outcome`.

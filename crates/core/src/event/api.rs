@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
 use super::position::SpanPosition;
@@ -14,7 +15,7 @@ const KNOWN_METHODS: [&str; 10] =
     ["CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "QUERY", "TRACE"];
 
 /// One request, or one MCP call's use of a connection that could not be read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApiCall {
     pub target: ApiStart,
     /// The request's path, if content is captured.
@@ -23,7 +24,7 @@ pub struct ApiCall {
     pub ending: Ending,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Activity {
     pub began: Timestamp,
     pub position: SpanPosition,
@@ -37,7 +38,7 @@ pub struct Activity {
 }
 
 /// The MCP calls that were in flight when a server began an API call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Callers {
     pub spans: Vec<SpanId>,
     /// Their tool, if they are all calls to the same one.
@@ -45,7 +46,7 @@ pub struct Callers {
 }
 
 /// How an MCP call's time divides between its server and that server's APIs. The parts add up to the whole.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TimeSplit {
     pub own: f64,
     /// The seconds spent waiting for each host. Hosts that were awaited at once share that time equally.
@@ -55,7 +56,7 @@ pub struct TimeSplit {
 }
 
 /// An API's answer that refused a credential or asked to slow down, and that no later request mended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApiRefusal {
     pub time: Timestamp,
     pub host: String,

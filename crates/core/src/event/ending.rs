@@ -1,13 +1,13 @@
 //! How a call ended, and why.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::record::message::{Failure, Message, Side};
 use crate::time::known_seconds;
 use crate::wire::jsonrpc::MessageKind;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ending {
     pub time: Timestamp,
     pub outcome: Outcome,
@@ -20,7 +20,7 @@ pub struct Ending {
     pub late_result: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Ok,
@@ -35,7 +35,7 @@ pub enum Outcome {
     Unobserved,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cause {
     pub text: String,
     /// A low-cardinality name for `error.type`, when the outcome's name says too little.
@@ -45,7 +45,7 @@ pub struct Cause {
 }
 
 /// Who caused an ending.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Party {
     Client,
     Server,

@@ -1,13 +1,13 @@
 //! Findings: the problems that toolspan can notice, and what to do about each.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::position::SpanPosition;
 use crate::ids::SpanId;
 use crate::record::layout::MissCause;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub time: Timestamp,
     pub problem: Problem,
@@ -19,7 +19,7 @@ pub struct Finding {
 }
 
 /// Findings that are not about any call, and that no later span could take because the recording ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UnattachedFindings {
     pub time: Timestamp,
     pub position: SpanPosition,
@@ -50,7 +50,7 @@ pub enum FindingKind {
 }
 
 /// A finer division than [`FindingKind`]: each problem has one cause and one remedy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Problem {
     CouldNotStart,
     Died,

@@ -1,6 +1,7 @@
 //! The kinds of event, and what they have in common.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::agent::{AgentRun, ModelCall, PendingToolCall, ToolCall};
 use super::api::ApiCall;
@@ -10,14 +11,20 @@ use super::oauth::OAuthStep;
 use super::position::SpanPosition;
 use crate::record::OwnSpan;
 
-#[derive(Clone, Debug)]
+/// Events are serialised only for indexes, which no other build of toolspan reads. The events of a
+/// model's traffic cannot be, since they depend on the prices at the time of reading.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     Operation(Box<Operation>),
     SessionEnded(Box<SessionSummary>),
     ServerFailed(Box<ServerFailure>),
+    #[serde(skip)]
     Agent(Box<AgentRun>),
+    #[serde(skip)]
     Model(Box<ModelCall>),
+    #[serde(skip)]
     Tool(Box<ToolCall>),
+    #[serde(skip)]
     PendingToolCall(Box<PendingToolCall>),
     OAuth(Box<OAuthStep>),
     Api(Box<ApiCall>),

@@ -1,12 +1,13 @@
 //! What a server logs: its stderr, and its MCP log messages. Logs are content, so all of it is masked.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::stack_trace::error_line;
 use crate::wire::traceparent::TraceContext;
 
 /// One entry. A stack trace is one entry, however many lines it has.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Log {
     pub time: Timestamp,
     /// The level of an MCP log message. Stderr has none.
@@ -17,7 +18,7 @@ pub struct Log {
 }
 
 /// The entries that belong to one call, oldest first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallLogs {
     pub entries: Vec<Log>,
     /// How many entries were dropped because of a limit.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::api::{ApiRefusal, TimeSplit};
 use super::ending::Ending;
@@ -14,7 +15,7 @@ use crate::record::header::Header;
 use crate::record::message::{ListedTool, Message, Peer, Progress};
 
 /// A request or notification from either side, and how it ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operation {
     pub kind: OperationKind,
     pub opening: Opening,
@@ -24,7 +25,7 @@ pub struct Operation {
 }
 
 /// What the server did while it worked on a call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inside {
     /// This is known only under `--api-calls`.
     pub time: Option<TimeSplit>,
@@ -36,7 +37,7 @@ pub struct Inside {
     pub start_up_began: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OperationKind {
     Request,
     Notification,
@@ -47,7 +48,7 @@ pub enum OperationKind {
 }
 
 /// All that is known of an operation before it ends.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opening {
     pub time: Timestamp,
     pub position: SpanPosition,
@@ -68,7 +69,7 @@ pub struct Opening {
 }
 
 /// The server listed these tools.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listing {
     pub tools: Vec<ListedTool>,
     /// Whether they are all of its tools, so that they replace the earlier listings.
@@ -76,14 +77,14 @@ pub struct Listing {
 }
 
 /// The protocol version, and what the client and the server have said about themselves.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Handshake {
     pub protocol: Option<String>,
     pub client: Option<Box<Peer>>,
     pub server: Option<Box<Peer>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SessionSummary {
     pub id: Option<Arc<str>>,
     pub began: Timestamp,
@@ -95,7 +96,7 @@ pub struct SessionSummary {
 }
 
 /// A wrapped server could not start, or ended when nobody had asked it to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ServerFailure {
     pub time: Timestamp,
     pub position: SpanPosition,

@@ -2,13 +2,15 @@
 //!
 //! Ids are derived from the recording's seed, so a recording that is read again gives the same ids.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ids::{SpanId, TraceId};
 use crate::record::header::{Header, TracePer};
 use crate::record::message::Message;
 use crate::wire::traceparent::TraceContext;
 
 /// Where a span is in its trace.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SpanPosition {
     pub own: TraceContext,
     pub parent: Option<SpanId>,

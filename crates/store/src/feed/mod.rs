@@ -4,17 +4,20 @@
 //! [`Feed::refresh`], it continues with new lines and new recordings.
 
 mod callers;
+mod newest;
 mod session;
 mod settings;
 mod source;
 mod source_reader;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
 use jiff::{SignedDuration, Timestamp};
 use toolspan_core::analysis::{Replay, Replayed};
 use toolspan_core::event::Outcome;
@@ -23,11 +26,13 @@ use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
 
 pub use self::callers::CallerFilter;
+use self::newest::newest_segments;
 pub use self::session::SessionFilter;
-pub use self::settings::Settings;
+pub use self::settings::{Needs, Settings};
 use self::source::in_order;
 pub use self::source::{Bookmark, Source};
 use self::source_reader::SourceReader;
+use self::watch::Watch;
 use crate::folder::{Recording, Store};
 use crate::replay::outcome_of_open_calls;
 
@@ -43,9 +48,9 @@ pub struct Feed {
     pub settings: Settings,
     replay: Replay,
     /// The state folders in which new recordings may appear.
-    stores: Vec<Store>,
-    /// The recordings in `stores` that already have a reader, or that need none.
-    known: BTreeSet<Recording>,
+    stores: Vec<Watch>,
+    /// The recordings that had no segment yet when they were last looked at.
+    empty: Vec<Recording>,
     unread: VecDeque<SourceReader>,
     /// The readers that have reached the end of a source that may still grow.
     caught_up: Vec<SourceReader>,
@@ -60,22 +65,11 @@ impl Feed {
     pub fn open(settings: Settings) -> Result<Self> {
         let (folders, files): (Vec<_>, Vec<_>) =
             settings.paths.iter().cloned().partition(|path| path.is_dir());
-        let mut feed = Self {
-            replay: Replay::new(settings.display).with_prices(settings.prices.clone()),
-            stores: Vec::new(),
-            known: BTreeSet::new(),
-            unread: VecDeque::new(),
-            caught_up: Vec::new(),
-            ready: Vec::new().into_iter(),
-            has_read_record: false,
-            met_unusable_file: false,
-            other_servers: BTreeSet::new(),
-            settings,
-        };
+        let mut feed = Self::without_sources(settings);
         if feed.settings.paths.is_empty() {
             let store = feed.settings.store.clone();
-            feed.stores
-                .push(store.context("there is no home folder; name a file, or a --state-dir")?);
+            let store = store.context("there is no home folder; name a file, or a --state-dir")?;
+            feed.stores.push(Watch::new(store));
         }
         for folder in folders {
             let store = Store(folder);
@@ -85,7 +79,7 @@ impl Feed {
                 "{} holds no recordings",
                 store.0.display()
             );
-            feed.stores.push(store);
+            feed.stores.push(Watch::new(store));
         }
         feed.refresh();
         let files = in_order(files)?;
@@ -96,12 +90,22 @@ impl Feed {
 
     pub fn refresh(&mut self) {
         self.unread.extend(self.caught_up.drain(..));
-        let known = std::mem::take(&mut self.known);
-        let recordings: Vec<_> = self.stores.iter().flat_map(Store::recordings).collect();
-        self.known = recordings
-            .into_iter()
-            .filter(|recording| known.contains(recording) || self.add_recording(recording))
-            .collect();
+        let mut recordings = std::mem::take(&mut self.empty);
+        recordings.extend(self.stores.iter_mut().flat_map(Watch::new_recordings));
+        recordings.retain(|recording| !self.add_recording(recording) && recording.0.exists());
+        self.empty = recordings;
+    }
+
+    /// Makes a feed of only the newest of the segments that this one has yet to read. Gives `None` if
+    /// there is so little that this feed will reach them at once.
+    pub fn newest(&self) -> Option<Self> {
+        let progress = ProgressBar::hidden();
+        let mut feed = Self::without_sources(Settings { progress, ..self.settings.clone() });
+        for (recording, files) in newest_segments(self.unread.iter())? {
+            let source = Source::Recording(recording.clone());
+            feed.unread.push_back(SourceReader::new(source, files, &feed.settings.progress));
+        }
+        Some(feed)
     }
 
     /// Whether paths were named, and nothing but unusable files was found there. Each of those has had
@@ -164,6 +168,21 @@ impl Feed {
         })
     }
 
+    fn without_sources(settings: Settings) -> Self {
+        Self {
+            replay: Replay::new(settings.display).with_prices(settings.prices.clone()),
+            stores: Vec::new(),
+            empty: Vec::new(),
+            unread: VecDeque::new(),
+            caught_up: Vec::new(),
+            ready: Vec::new().into_iter(),
+            has_read_record: false,
+            met_unusable_file: false,
+            other_servers: BTreeSet::new(),
+            settings,
+        }
+    }
+
     /// Adds a reader for the recording's recent segments. Gives `false` if it has no segment yet.
     fn add_recording(&mut self, recording: &Recording) -> bool {
         let mut segments = recording.segments();
@@ -195,10 +214,15 @@ impl Feed {
             .is_none_or(|server| server.eq_ignore_ascii_case(&header.server))
     }
 
-    /// Gives the events of the next record. At the end of a source, it gives the events that end the open
-    /// calls of recordings that stopped without an `exit` record.
+    /// Gives the next events of an index, or those of the next record. At the end of a source, it gives
+    /// the events that end the open calls of recordings that stopped without an `exit` record.
     fn read(&mut self) -> Option<Vec<Replayed>> {
-        if let Some(record) = self.unread.front_mut()?.next() {
+        let reader = self.unread.front_mut()?;
+        if let Some(events) = reader.next_indexed(&mut self.replay, &self.settings) {
+            self.has_read_record = true;
+            return Some(events);
+        }
+        if let Some(record) = reader.next() {
             self.has_read_record = true;
             return Some(self.replay.feed(record));
         }

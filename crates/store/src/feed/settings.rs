@@ -1,6 +1,7 @@
 //! What a feed reads, and which events it gives.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use jiff::Timestamp;
@@ -24,12 +25,24 @@ pub struct Settings {
     pub server: Option<String>,
     pub caller: CallerFilter,
     pub display: Option<DisplayOptions>,
+    pub needs: Needs,
     /// Without these, every cost stays as it was recorded.
     pub prices: Option<Prices>,
     /// Whether the feed will be refreshed.
     pub follows: bool,
     /// The feed advances this bar by the bytes that it reads.
     pub progress: ProgressBar,
+}
+
+/// How much of each event a command needs. That decides whether indexes can be used.
+#[derive(Clone)]
+pub enum Needs {
+    Everything,
+    /// What lists and totals show. An MCP call may lack its bodies, its progress updates, and its
+    /// messages' ids and HTTP details. It may also lack its logs, unless it failed.
+    Figures,
+    /// Everything of the events that this accepts by their figures. Other events may be left out.
+    Only(Arc<dyn Fn(&Event) -> bool + Send + Sync>),
 }
 
 impl Settings {

@@ -1,5 +1,6 @@
 //! Says where a feed's records came from, so that one span can be read again later.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -32,14 +33,32 @@ pub struct Bookmark {
     pub prices: Option<Prices>,
 }
 
-pub fn in_order(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+pub fn in_order(files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     for file in &files {
         file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
     }
     // A recording's records must be read in order, across its segments or a rotated log's parts.
-    let began = |file: &PathBuf| Some(Reader::open(file).ok()?.next()?.time);
-    files.sort_by_cached_key(|file| (file.is_file().then(|| began(file)), file.clone()));
-    Ok(files)
+    let with_first_record = |file: PathBuf| {
+        let first = file.is_file().then(|| Reader::open(&file).ok()?.next());
+        (first.map(|first| first.map(|it| (it.time, it.recording, it.seq))), file)
+    };
+    let mut files = Vec::from_iter(files.into_iter().map(with_first_record));
+    files.sort();
+    // A later segment can begin with an earlier time. So the files that begin in one recording keep
+    // their places, but fill them in the order of their records' numbers.
+    let mut by_recording = BTreeMap::<_, BTreeSet<_>>::new();
+    for (place, (first, _)) in files.iter().enumerate() {
+        if let Some(Some((_, recording, seq))) = first {
+            by_recording.entry(*recording).or_default().insert((*seq, place));
+        }
+    }
+    let ordered = files.iter().map(|(first, file)| {
+        let next = first
+            .flatten()
+            .and_then(|(_, recording, _)| by_recording.get_mut(&recording)?.pop_first());
+        next.map_or(file, |(_, place)| &files[place].1).clone()
+    });
+    Ok(ordered.collect())
 }
 
 impl Source {

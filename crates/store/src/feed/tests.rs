@@ -13,7 +13,7 @@ use toolspan_core::event::{Event, Outcome};
 use toolspan_core::ids::RecordingId;
 use toolspan_core::testing::{Transcript, call, text};
 
-use super::{Feed, Settings};
+use super::{Feed, Needs, Settings};
 use crate::folder::{Recording, Store};
 
 struct Home(TempDir);
@@ -53,6 +53,7 @@ impl Home {
             session: None,
             server: None,
             display: None,
+            needs: Needs::Everything,
             prices: None,
             follows: false,
             progress: ProgressBar::hidden(),
@@ -147,6 +148,31 @@ fn a_refresh_finds_new_segments_and_new_recordings() {
 }
 
 #[test]
+fn a_recording_is_read_once_it_has_its_first_segment() {
+    let (home, mut transcript) = (Home::new(), began(1, &["a"]));
+    let (recording, _lock) =
+        home.store().create_recording(RecordingId::ZERO, transcript.now).unwrap();
+    let mut feed = home.follow(&[]);
+    assert!(new_calls(&mut feed).is_empty());
+    recording.create_segment(0).unwrap().write_all(new_lines(&mut transcript).as_bytes()).unwrap();
+    assert_eq!(new_calls(&mut feed), ["a: ok"]);
+}
+
+#[test]
+fn the_newest_segments_can_be_read_first() {
+    let home = Home::new();
+    let (newer, _) = home.record(0, &mut began(2, &["written last"]));
+    let (older, _) = home.record(1, &mut began(1, &["written first"]));
+    let segment = File::options().append(true).open(&older.segments()[0].path).unwrap();
+    segment.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    assert!(home.read(&[]).newest().is_none());
+    append(&newer.segments()[0].path, &" ".repeat(4 << 20));
+    let feed = home.read(&[]);
+    assert_eq!(calls(feed.newest().unwrap()), ["written last: ok"]);
+    assert_eq!(calls(feed).len(), 2);
+}
+
+#[test]
 fn a_half_written_line_waits_for_its_end() {
     let (home, lines) = (Home::new(), new_lines(&mut began(1, &["a"])));
     let (start, end) = lines.split_at(lines.len() - 20);
@@ -182,6 +208,15 @@ fn files_are_read_in_the_order_of_their_first_records() {
     let rotated = home.log("tee.1", &new_lines(&mut transcript));
     let current = home.log("tee", &new_lines(answered(&mut transcript, "b")));
     assert_eq!(calls(home.read(&[&current, &rotated])), ["a: ok", "b: ok"]);
+}
+
+#[test]
+fn one_recordings_files_are_read_in_order_even_if_their_times_are_not() {
+    let (home, mut transcript) = (Home::new(), began(1, &["a"]));
+    let first = home.log("first", &new_lines(&mut transcript));
+    transcript.now -= SignedDuration::from_mins(5);
+    let second = home.log("second", &new_lines(answered(&mut transcript, "b")));
+    assert_eq!(calls(home.read(&[&second, &first])), ["a: ok", "b: ok"]);
 }
 
 #[test]

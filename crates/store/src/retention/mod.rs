@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use toolspan_core::record::EventOffset;
 
 use crate::files::{bytes_under, children, disk_use, private_file};
-use crate::folder::{Recording, Segment, Store};
+use crate::folder::{Recording, Segment, Store, index_path};
 
 const MIN_SEGMENT_BYTES: u64 = 16 << 10;
 const MAX_SEGMENT_BYTES: u64 = 8 << 20;
@@ -32,7 +32,8 @@ struct Candidate {
     /// Segments that the collector has not acknowledged are deleted last.
     is_unsent: bool,
     written: SystemTime,
-    /// For a last segment, this includes the recording's folder and its other files.
+    /// This includes the segment's index. For a last segment, it also includes the recording's folder
+    /// and its other files.
     bytes: u64,
     is_last: bool,
     recording: Recording,
@@ -50,6 +51,7 @@ impl Candidate {
             on_unsent(&self.recording, &self.segment, self.is_last);
         }
         _ = fs::remove_file(&self.segment.path);
+        _ = fs::remove_file(index_path(&self.segment.path));
         if lock.is_some() && self.recording.segments().is_empty() {
             _ = fs::remove_dir_all(&self.recording.0);
         }
@@ -165,10 +167,10 @@ impl Retention {
     }
 }
 
-/// The disk use of the recording's folder and of all its files but the segments.
+/// The disk use of the recording's folder and of all its files but the segments and their indexes.
 fn overhead_of(recording: &Recording) -> u64 {
-    let others =
-        children(&recording.0).filter(|path| path.extension().is_none_or(|end| end != "jsonl"));
+    let others = children(&recording.0)
+        .filter(|path| path.extension().is_none_or(|end| end != "jsonl" && end != "index"));
     let folder = fs::metadata(&recording.0).map_or(0, |folder| disk_use(&folder));
     folder + others.map(|path| bytes_under(&path)).sum::<u64>()
 }
@@ -181,7 +183,9 @@ fn candidates_in(recording: &Recording) -> Vec<Candidate> {
         Some(Candidate {
             is_unsent: sent.seq < end.map_or(u64::MAX, |end| end.saturating_add(1)),
             written: file.modified().ok()?,
-            bytes: disk_use(&file) + if end.is_none() { overhead_of(recording) } else { 0 },
+            bytes: disk_use(&file)
+                + bytes_under(&index_path(&segment.path))
+                + if end.is_none() { overhead_of(recording) } else { 0 },
             is_last: end.is_none(),
             recording: recording.clone(),
             segment: segment.clone(),

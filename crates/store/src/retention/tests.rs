@@ -80,3 +80,17 @@ fn delivered_segments_are_deleted_before_unsent_ones() {
         .sweep(&store, |_, _, _| panic!("an unsent segment was deleted"));
     assert_eq!((older_unsent.segments().len(), delivered.segments().len()), (1, 1));
 }
+
+#[test]
+fn an_index_counts_towards_the_limit_and_goes_with_its_segment() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store(folder.path().into());
+    let (recording, _) = recording(&store, &[2, 1]);
+    let sweep = || Retention::new(24 * HOUR, 300_000).sweep(&store, |_, _, _| {});
+    sweep();
+    assert_eq!(recording.segments().len(), 2);
+    let index = index_path(&recording.segments()[0].path);
+    fs::write(&index, [0; 100_000]).unwrap();
+    sweep();
+    assert!(recording.segments().len() == 1 && !index.exists());
+}
