@@ -3,6 +3,7 @@
 //! The product is the `toolspan` binary; this library has no API but [`main`].
 //! `docs/architecture.md` explains the crates and folders.
 
+mod calls;
 mod cli;
 mod client;
 mod compare;

@@ -36,6 +36,8 @@ const TASKS: [(&str, &[Examples]); 5] = [
                 ],
             ),
             ("tail", &["tail"]),
+            ("calls", &["calls --failed", "calls --grep timeout --since 1h --json"]),
+            ("show", &["show 3f2a91c0", "show 3f2a91c0 calls.jsonl --full"]),
             ("ui", &["ui"]),
             ("export", &["export calls.jsonl"]),
             ("prices", &["prices update"]),

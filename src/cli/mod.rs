@@ -4,6 +4,7 @@
 mod agent;
 mod api_proxy;
 mod author;
+mod calls;
 mod choices;
 mod collectors;
 mod config_file;
@@ -26,6 +27,7 @@ mod prices;
 mod report;
 pub mod server_name;
 mod settings;
+mod show;
 mod sources;
 mod span_variables;
 mod tail;
@@ -97,6 +99,10 @@ enum Command {
     Report(report::Args),
     /// Print each call as it happens
     Tail(tail::Args),
+    /// Print the recorded calls that match, and exit
+    Calls(calls::Args),
+    /// Print one call or trace, with its bodies and logs
+    Show(show::Args),
     /// Browse calls, traces and findings in a local web page
     Ui(ui::Args),
     /// Send recordings or tee logs to a collector
@@ -155,6 +161,8 @@ fn run() -> Result<ExitCode> {
         Some(Command::Model(args)) => model::run(*args, &folders, &sources),
         Some(Command::Report(args)) => report::run(args, &folders, &sources),
         Some(Command::Tail(args)) => tail::run(args, &folders),
+        Some(Command::Calls(args)) => calls::run(args, &folders),
+        Some(Command::Show(args)) => show::run(args, &folders),
         Some(Command::Ui(args)) => ui::run(args, &folders),
         Some(Command::Export(args)) => export::run(&args, &folders, &sources),
         Some(Command::Prices(command)) => prices::run(command, &folders),

@@ -30,6 +30,13 @@ pub enum CallKind {
     Api,
 }
 
+impl CallKind {
+    /// Whether such a call has a request or a response to show, where content is kept.
+    pub fn has_bodies(self) -> bool {
+        matches!(self, Self::Tool | Self::Request | Self::Model)
+    }
+}
+
 pub struct CallSummary<'a> {
     pub kind: CallKind,
     /// The MCP method or the GenAI operation.

@@ -4,6 +4,7 @@
 mod agent;
 mod author;
 mod bytes;
+mod calls;
 mod delivery;
 mod doctor;
 #[cfg(target_os = "linux")]
@@ -11,6 +12,7 @@ mod expansion;
 mod export;
 mod findings;
 mod http;
+mod indexes;
 mod inside;
 mod install;
 mod launchers;
