@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,7 @@ use crate::sink::Sink;
 use crate::subject::{Subject, Toolspan, Transport};
 
 const ROUNDS: usize = 5;
+const IN_FLIGHT: usize = 8;
 const POLL_PAUSE: Duration = Duration::from_millis(20);
 const LOAD_LIMIT: Duration = Duration::from_secs(300);
 /// Longer than a command takes to read the idle recordings.
@@ -39,6 +41,12 @@ struct Ui {
 pub fn run(binary: &Path, calls: u64, recordings: u64) -> Result<()> {
     let state = State::record(binary, calls)?;
     let (expected, wall, cpu) = state.time(&["report", "--json"])?;
+    let report: Value = serde_json::from_slice(&expected)?;
+    let tools = report["tools"].as_array().context("the report has no tools")?;
+    println!(
+        "Recorded calls: {}",
+        tools.iter().filter_map(|tool| tool["calls"].as_u64()).sum::<u64>()
+    );
     println!("report, building the indexes: {wall:.2} s, {cpu:.2} s of CPU");
     println!("Segments: {:.0} MiB. Indexes: {:.0} MiB", state.mib("jsonl")?, state.mib("index")?);
     let (listed, ..) = state.time(&["calls", "--json", "--limit=1"])?;
@@ -106,7 +114,9 @@ impl<'a> State<'a> {
         let toolspan =
             Toolspan { binary, sink: &sink, options: &[&state, "--retain-size=1TB", "--no-otlp"] };
         let mut subject = Subject::start(Transport::Stdio, Script::Small, Some(toolspan))?;
-        subject.call_each(0..calls + 1)?;
+        subject.call_each(0..1)?;
+        let next = AtomicU64::new(1);
+        subject.call(&|| Some(next.fetch_add(1, Relaxed)).filter(|id| *id <= calls), IN_FLIGHT)?;
         subject.stop()?;
         Ok(Self { binary, folder })
     }
