@@ -47,7 +47,7 @@ pub struct FinishedSegment<'a> {
 
 enum End {
     /// The `start` record of the next segment, which takes over the open calls.
-    Continued(Record),
+    Continued(Box<Record>),
     /// The recording is over, and its open calls get this outcome.
     Last(Outcome),
 }
@@ -66,7 +66,9 @@ impl<'a> FinishedSegment<'a> {
             return None;
         }
         let (end, ending) = match next {
-            Some(next) => (End::Continued(Reader::open(next).ok()?.next().filter(is_start)?), None),
+            Some(next) => {
+                (End::Continued(Reader::open(next).ok()?.next().filter(is_start)?.into()), None)
+            }
             None if recording.is_over() && recording.segments().last()?.path == path => {
                 let outcome = outcome_of_open_calls(recording);
                 (End::Last(outcome), Some(outcome))
@@ -114,7 +116,7 @@ impl<'a> FinishedSegment<'a> {
             replay.feed(record).into_iter().try_for_each(&mut take)?;
         }
         let events = match &self.end {
-            End::Continued(start) => replay.feed(start.clone()),
+            End::Continued(start) => replay.feed(Record::clone(start)),
             End::Last(outcome) => replay.end(*outcome),
         };
         events.into_iter().try_for_each(take)?;
