@@ -11,7 +11,9 @@ from peers import network as stand_in
 from peers.model_script import ANSWER
 from peers.network import MCP_HOST, MCP_URL
 from support import comparison
+from support.agreement import assert_agrees, report_of
 from support.billing import assert_billed, model_calls
+from support.browser import open_ui
 from support.host_runs import (
     LOCAL,
     PASSAGES,
@@ -60,6 +62,19 @@ def test_the_host_finishes_its_work(traced):
     results = scripted_bills(traced)[-1]["results"]
     for passage, result in zip(PASSAGES.values(), results, strict=True):
         assert passage in result
+
+
+def test_the_page_agrees_with_the_report_and_the_bills(traced, browser):
+    sandbox = traced.network.sandbox
+    state = str(sandbox.home / ".local/state/toolspan")
+    report = report_of(sandbox, state)
+    turns = [turn for run in report["agent_runs"] for turn in run["turns"]]
+    shown = [(turn["input_tokens"], turn["cache_read_tokens"] or 0) for turn in turns]
+    billed = [(it["usage"]["input"], it["usage"]["cache_read"]) for it in scripted_bills(traced)]
+    assert set(billed) <= set(shown)
+    assert any(cached for _, cached in billed)
+    with open_ui(browser, sandbox, state) as page:
+        assert_agrees(page, report)
 
 
 def test_the_loop_is_one_trace(traced):

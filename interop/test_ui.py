@@ -1,54 +1,15 @@
 """The page of `toolspan ui`, in real Chromium, over real runs."""
 
+import os
 import re
+import shlex
 
-import pytest
 from playwright.sync_api import expect
 
 from support.api import run_api
 from support.api_servers import SERVERS, direct
-from support.browser import host_everything, launch, open_ui
-from support.commands import toolspan
-from support.processes import PATIENCE, Sandbox
-from support.stack_runs import run_agent
-
-MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>'
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launch() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def after_demo(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("demo"))
-    sandbox.run("demo", toolspan(sandbox, "demo", "--no-otlp", "--capture-content"))
-    return sandbox
-
-
-@pytest.fixture
-def demo(browser, after_demo):
-    with open_ui(browser, after_demo) as page:
-        expect(page.locator(".total")).to_have_text("32 calls")
-        yield page
-
-
-@pytest.fixture
-def live(browser, sandbox):
-    with open_ui(browser, sandbox) as page:
-        yield page
-
-
-def rows(page, text=None):
-    return page.locator("[role=option]", has_text=text)
-
-
-def pane(page):
-    return page.get_by_role("tabpanel")
+from support.browser import MARKUP, clipboard, open_tab, pane, rows, run_host
+from support.commands import EVERYTHING_SERVER, toolspan
 
 
 def test_the_secret_leaves_the_address_and_is_needed(demo, browser):
@@ -59,8 +20,7 @@ def test_the_secret_leaves_the_address_and_is_needed(demo, browser):
 
 
 def test_calls_appear_live_and_a_pending_one_is_followed_to_its_end(live, sandbox):
-    expect(live.locator(".empty")).to_contain_text("toolspan demo")
-    with host_everything(sandbox) as host:
+    with run_host(sandbox, EVERYTHING_SERVER) as host:
         host.echo("hello")
         expect(rows(live, "echo")).to_contain_text("ok")
         slow = {"duration": 600, "steps": 2000}
@@ -78,7 +38,7 @@ def test_calls_appear_live_and_a_pending_one_is_followed_to_its_end(live, sandbo
 
 
 def test_a_call_without_content_says_how_to_keep_it(live, sandbox):
-    with host_everything(sandbox) as host:
+    with run_host(sandbox, EVERYTHING_SERVER) as host:
         host.echo("private")
     rows(live, "echo").click()
     live.get_by_role("tab", name="request").click()
@@ -86,7 +46,7 @@ def test_a_call_without_content_says_how_to_keep_it(live, sandbox):
 
 
 def test_markup_from_traffic_stays_text_in_every_view(live, sandbox):
-    with host_everything(sandbox, "--capture-content", f"--name={MARKUP}") as host:
+    with run_host(sandbox, EVERYTHING_SERVER, "--capture-content", f"--name={MARKUP}") as host:
         host.echo(MARKUP)
         host.ask("tools/call", name=MARKUP, arguments={})
 
@@ -108,12 +68,12 @@ def test_markup_from_traffic_stays_text_in_every_view(live, sandbox):
 
 def test_search_filters_and_sorting_narrow_the_list(demo):
     demo.keyboard.press("/")
-    demo.keyboard.type("create_issue -execute_tool")
+    demo.keyboard.type("create_issue -tools/list -chat")
     expect(rows(demo)).to_have_count(2)
     demo.get_by_role("button", name="Failed").click()
     expect(rows(demo)).to_have_count(1)
     demo.get_by_role("searchbox").fill("nothing-like-it")
-    demo.get_by_role("button", name="Show all calls").click()
+    demo.get_by_role("link", name="Show all calls").click()
     demo.get_by_role("combobox").select_option("toolspan-demo")
     demo.get_by_role("button", name="Tokens out").click()
     expect(rows(demo).first).to_contain_text(re.compile("get_error_events.*large_result.*10,789"))
@@ -138,16 +98,21 @@ def test_the_keyboard_reaches_a_calls_bodies_and_its_link_comes_back_to_it(demo)
 
 
 def test_an_agents_run_has_a_waterfall_and_a_chart_by_tool(demo):
-    demo.get_by_role("link", name="Agent runs").click()
+    demo.get_by_role("link", name="Agents").click()
     demo.get_by_role("link", name="toolspan-demo-agent").click()
+    demo.get_by_role("button", name="By tool").click()
     expect(demo.locator(".waterfall [role=option]")).to_have_count(29)
     expect(rows(demo).nth(3)).to_have_class("row tool")
-    expect(demo.locator(".legend li").nth(1)).to_contain_text("get_error_events+10,799 (measured)")
+    expect(demo.locator(".legend li").first).to_contain_text("get_error_events+10,799 (measured)")
 
     bars = demo.locator(".plot .bar")
     assert [bar.locator(".series-0").count() for bar in bars.all()] == [0, 0, 0, 1, 1, 1, 1]
     bars.nth(3).click()
     expect(pane(demo)).to_contain_text('toolspan.after_tools["get_error_events"]')
+    expect(rows(demo, "turn 4")).to_have_attribute("aria-selected", "true")
+    expect(rows(demo, "create_issue").first).to_contain_text("tool_error")
+    demo.locator(".legend").get_by_role("link", name="get_error_events").click()
+    expect(rows(demo)).to_have_text([re.compile("execute_tool get_error_events")])
 
 
 def test_tools_and_findings_lead_to_their_calls(demo):
@@ -155,7 +120,7 @@ def test_tools_and_findings_lead_to_their_calls(demo):
     expect(demo.locator("tbody tr").first).to_contain_text("get_error_events")
     expect(demo.locator(".card")).to_contain_text("Never calledclose_issue")
     demo.get_by_role("button", name="Errors").click()
-    demo.locator("tbody tr").first.get_by_role("link", name="1").click()
+    demo.locator("#calls tbody tr").first.get_by_role("link", name="1").click()
     expect(rows(demo)).to_have_text([re.compile("create_issue.*tool_error")])
     demo.keyboard.press("4")
     demo.get_by_role("link", name="Show the call").click()
@@ -163,7 +128,10 @@ def test_tools_and_findings_lead_to_their_calls(demo):
 
 
 def test_a_tools_time_is_divided_and_its_api_request_has_a_status(demo):
-    rows(demo, "POST 127.0.0.1").first.click()
+    rows(demo, re.compile("create_issue.*tool_error")).click()
+    expect(pane(demo)).to_contain_text("Called byexecute_tool create_issue, of toolspan-demo-agent")
+    expect(pane(demo)).to_contain_text("Clienttoolspan-demo")
+    pane(demo).get_by_role("link", name="POST 127.0.0.1").click()
     expect(pane(demo)).to_contain_text("http.response.status_code404")
     demo.keyboard.press("2")
     split = demo.locator("section", has_text="Time in the server and in its APIs").last
@@ -191,7 +159,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(demo):
 
 
 def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live, sandbox):
-    with host_everything(sandbox) as host:
+    with run_host(sandbox, EVERYTHING_SERVER) as host:
         for _ in range(2000):
             host.echo("again")
         host.ask("ping")
@@ -206,6 +174,7 @@ def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live
 
         live.locator(".scroller").evaluate("list => list.scrollTop = 20000")
         expect(rows(live, "initialize")).to_have_count(0)
+        live.wait_for_url(re.compile("at=769"))
         live.keyboard.press("2")
         expect(live.locator("main table").first).to_be_visible()
         live.go_back()
@@ -219,7 +188,7 @@ def test_a_long_list_holds_few_rows_and_follows_new_calls_only_from_its_end(live
 
 def test_a_caller_leads_to_its_own_calls(live, sandbox):
     sandbox.run("demo", toolspan(sandbox, "demo", "--no-otlp"))
-    with host_everything(sandbox) as host:
+    with run_host(sandbox, EVERYTHING_SERVER) as host:
         host.echo("hello")
         live.get_by_role("link", name="Callers").click()
         client = live.get_by_role("row").filter(has_text="by-hand")
@@ -231,8 +200,34 @@ def test_a_caller_leads_to_its_own_calls(live, sandbox):
         expect(live.locator(".total")).to_have_text(re.compile(r"^\d+ calls$"))
 
 
-def test_a_missing_cost_names_its_model_and_the_remedy(live, sandbox):
-    run_agent(sandbox, otlp_url=None, model="new-model")
-    live.get_by_role("link", name="Agent runs").click()
-    note = live.get_by_text("no price is known for new-model")
-    expect(note).to_contain_text("toolspan prices update")
+def test_an_agents_mcp_call_is_listed_once(demo):
+    demo.get_by_role("button", name="Failed").click()
+    expect(rows(demo, "create_issue")).to_have_count(1)
+    expect(rows(demo, "execute_tool")).to_have_count(0)
+
+
+def test_a_call_is_copied_as_a_replay_command(live, sandbox):
+    with run_host(sandbox, EVERYTHING_SERVER, "--capture-content") as host:
+        host.echo("hello")
+    rows(live, "echo").click()
+    span = rows(live, "echo").get_attribute("id").removeprefix("span-")
+    live.get_by_role("button", name="Copy as toolspan replay").click()
+    options = ["--span", span, "--state-dir", str(sandbox.home / "state")]
+    assert shlex.split(clipboard(live)) == [
+        "toolspan",
+        "replay",
+        *options,
+        "--",
+        *EVERYTHING_SERVER,
+    ]
+
+
+def test_the_empty_page_offers_commands_that_fill_it(live, sandbox):
+    commands = live.locator(".empty .command")
+    expect(commands).to_have_text(
+        [re.compile(f"toolspan {it}") for it in ("demo", "install", "doctor")]
+    )
+    [_, *arguments] = shlex.split(commands.first.inner_text())
+    sandbox.run("demo", [os.environ["TOOLSPAN"], *arguments, "--no-otlp"])
+    rows(live, "search_errors").first.click()
+    expect(open_tab(live, "response")).to_contain_text("ERR-1042")

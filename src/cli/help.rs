@@ -39,7 +39,7 @@ const TASKS: [(&str, &[Examples]); 5] = [
             ("calls", &["calls --failed", "calls --grep timeout --since 1h --json"]),
             ("show", &["show 3f2a91c0", "show 3f2a91c0 calls.jsonl --full"]),
             ("ui", &["ui"]),
-            ("export", &["export calls.jsonl"]),
+            ("export", &["export calls.jsonl", "export --html session.html --session last"]),
             ("prices", &["prices update"]),
         ],
     ),

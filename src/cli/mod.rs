@@ -19,6 +19,7 @@ mod http;
 mod inputs;
 mod install;
 mod manuals;
+mod masking;
 mod model;
 pub mod options;
 mod output;
@@ -163,7 +164,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Tail(args)) => tail::run(args, &folders),
         Some(Command::Calls(args)) => calls::run(args, &folders),
         Some(Command::Show(args)) => show::run(args, &folders),
-        Some(Command::Ui(args)) => ui::run(args, &folders),
+        Some(Command::Ui(args)) => ui::run(args, &folders, &sources),
         Some(Command::Export(args)) => export::run(&args, &folders, &sources),
         Some(Command::Prices(command)) => prices::run(command, &folders),
         Some(Command::Install(args)) => install::run(Goal::Wrapped, &args, &folders, &sources),

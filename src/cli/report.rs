@@ -47,7 +47,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
-    let display = Some(DisplayOptions { large_result: args.max_result_tokens });
+    let display =
+        Some(DisplayOptions { large_result: args.max_result_tokens, ..Default::default() });
     let prices = Some(args.pricing.prices(folders));
     let selected = feed::Settings { needs: Needs::Figures, ..args.selection.settings(folders)? };
     let mut feed = Feed::open(feed::Settings { display, prices, ..selected })?;

@@ -11,8 +11,10 @@ use toolspan_proxy::http::listener::Listener;
 use toolspan_store::feed::{Feed, Needs, Settings};
 
 use super::inputs::{Pricing, Selection};
+use super::masking::Masking;
 use super::options::Folders;
 use super::output::print;
+use super::sources::Sources;
 use crate::ui::Site;
 
 const DEFAULT_PORT: u16 = 8789;
@@ -24,12 +26,15 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     pricing: Pricing,
+    #[command(flatten)]
+    masking: Masking,
     /// The loopback port to listen on [default: 8789, or a free one if that is taken]
     #[arg(long)]
     port: Option<u16>,
 }
 
-pub fn run(Args { selection, pricing, port }: Args, folders: &Folders) -> Result<ExitCode> {
+pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
+    let Args { selection, pricing, masking, port } = args;
     let prices = Some(pricing.prices(folders));
     let settings =
         Settings { follows: true, prices, needs: Needs::Figures, ..selection.settings(folders)? };
@@ -43,7 +48,8 @@ pub fn run(Args { selection, pricing, port }: Args, folders: &Folders) -> Result
                 .with_context(|| format!("cannot listen on port {port}; choose another --port"))?,
             None => bind(DEFAULT_PORT).or_else(|_| bind(0)).context("cannot listen on loopback")?,
         };
-        let site = Site::start(feed, selection.tool, listener.address()?)?;
+        let (state_dir, redactor) = (folders.state_dir.as_deref(), masking.redactor(sources));
+        let site = Site::start(feed, selection.tool, listener.address()?, state_dir, redactor)?;
         print(site.url())?;
         listener
             .serve(CancellationToken::new(), move |request, _| site.clone().answer(request))

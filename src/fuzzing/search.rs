@@ -57,6 +57,7 @@ fn row() -> Row {
         tokens_in: None,
         tokens_out: Some(1),
         is_rough: false,
+        marks: Default::default(),
         findings: [].into(),
     }
 }

@@ -8,6 +8,7 @@ pub mod call;
 pub mod callers;
 pub mod findings;
 pub mod grep;
+mod host_tools;
 mod maps;
 mod missing_costs;
 mod servers;
@@ -35,6 +36,7 @@ use self::apis::ApiTally;
 use self::call::CallSummary;
 use self::callers::{CallerRow, Callers};
 use self::findings::{FindingRow, Findings};
+use self::host_tools::HostToolRow;
 use self::maps::entry;
 use self::missing_costs::{MissingCostRow, MissingCosts};
 use self::servers::{Lookup, ServerRow, ServerTally};
@@ -61,6 +63,7 @@ pub struct Tally {
 pub struct Report {
     /// The tool with the most result tokens comes first.
     pub tools: Vec<ToolRow>,
+    host_tools: Vec<HostToolRow>,
     servers: Vec<ServerRow>,
     users: Vec<CallerRow>,
     clients: Vec<CallerRow>,
@@ -156,18 +159,17 @@ impl Tally {
             self.servers.iter().flat_map(|(name, server)| server.tool_rows(name)).collect();
         tools::add_context_costs(&mut tools, self.agents.context_costs());
         let sent = tools::add_deliveries(&mut tools, self.sessions.results());
+        let mut agent_runs = self.agents.rows();
+        agent_runs.retain(|run| self.shows(&run.agent));
+        let host_tools = host_tools::rows(&agent_runs, &tools);
         tools.retain(|row| self.shows(&row.server));
         tools::rank(&mut tools);
         let servers = self.servers.iter().filter(|(name, _)| self.shows(name));
         let mut report = Report {
             tools,
             servers: servers.map(|(name, server)| server.row(name)).collect(),
-            agent_runs: self
-                .agents
-                .rows()
-                .into_iter()
-                .filter(|run| self.shows(&run.agent))
-                .collect(),
+            host_tools,
+            agent_runs,
             sessions: self
                 .sessions
                 .rows()
@@ -244,6 +246,7 @@ impl Report {
         };
         self.lookup = Some(Lookup::new(name, &self.tools, is_meant));
         self.tools.retain(|row| is_meant(&row.server, &row.tool));
+        self.host_tools.retain(|row| is_name_for(&row.tool, name));
         self.findings.retain(|row| row.tool.as_ref().is_some_and(|it| is_meant(&row.server, it)));
         self.servers.retain(|server| self.tools.iter().any(|row| row.server == server.server));
         self.agent_runs.retain(|run| run.tools.iter().any(|row| is_name_for(&row.tool, name)));

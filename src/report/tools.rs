@@ -158,6 +158,11 @@ pub fn add_context_costs(tools: &mut [ToolRow], context_costs: &BTreeMap<String,
     }
 }
 
+/// Whether one of `tools` carried out the calls that a model made to `name`.
+pub fn is_carried_out(name: &str, tools: &[ToolRow]) -> bool {
+    tool_known_as(name, tools, |row| row.is_joined).is_some()
+}
+
 /// Gives a server and its tool, if `name` is not a tool's own name but a model's name for it.
 pub fn meant_by(
     name: &str,

@@ -14,6 +14,7 @@ use super::sessions::MissRow;
 pub struct TurnRow {
     pub turn: u64,
     pub span_id: SpanId,
+    pub side_call: bool,
     pub model: Option<String>,
     pub outcome: Outcome,
     pub input_tokens: Option<u64>,
@@ -44,6 +45,7 @@ impl TurnRow {
         Self {
             turn: call.opening.turn,
             span_id: call.opening.position.own.span,
+            side_call: call.request().is_side_call(),
             model: call.model().map(Into::into),
             outcome: call.ending.outcome,
             input_tokens: usage.input,

@@ -1,5 +1,7 @@
 //! The `/api/` routes, which give the page its data as JSON.
 
+use std::fmt::Display;
+
 use http::{StatusCode, Uri};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -9,14 +11,15 @@ use toolspan_core::event::Outcome;
 use toolspan_core::ids::SpanId;
 use toolspan_proxy::http::plain_text;
 
+use super::commands::Commands;
 use super::detail::Detail;
+use super::download::Exporter;
 use super::index::Index;
 use super::reply::{Reply, with_content_type};
-use super::row::Row;
+use super::waterfall::{self, Scope, Trace};
 use crate::report::findings::FindingRow;
 
 const MAX_PAGE_ROWS: usize = 500;
-const MAX_WATERFALL_ROWS: usize = 1000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -34,29 +37,51 @@ struct Wanted {
     text: String,
 }
 
-pub fn answer(index: &Mutex<Index>, uri: &Uri) -> Reply {
+#[derive(Deserialize)]
+struct Part {
+    scope: Scope,
+    near: Option<String>,
+}
+
+/// `None` means that there is no such thing, and an error that the parameters have a mistake.
+type Answer = anyhow::Result<Option<Value>>;
+
+/// What the routes need besides the index.
+pub struct Setup {
+    pub commands: Commands,
+    pub exporter: Exporter,
+}
+
+pub fn answer(index: &Mutex<Index>, setup: &Setup, uri: &Uri) -> Reply {
     let path: Vec<_> = uri.path().split('/').skip(2).collect();
+    let parameters = uri.query().unwrap_or_default();
     let answer = match path[..] {
-        ["status"] => Some(json!(index.lock().status)),
-        ["report"] => Some(json!(index.lock().report())),
-        ["search"] => match search(index, uri.query().unwrap_or_default()) {
-            Ok(status) => Some(status),
-            Err(error) => return plain_text(StatusCode::BAD_REQUEST, format!("{error}\n")),
-        },
-        ["calls"] => calls(&mut index.lock(), uri.query().unwrap_or_default()),
-        ["calls", id] => id.parse().ok().and_then(|span| call(index, span)),
-        ["calls", id, "trace"] => {
-            waterfall(&index.lock(), id, |first, second| first.trace == second.trace)
+        ["status"] => Ok(Some(json!(index.lock().status))),
+        ["commands"] => Ok(Some(json!(setup.commands))),
+        ["report"] => Ok(Some(json!(index.lock().report()))),
+        ["search"] => search(index, parameters).map(Some),
+        ["calls"] => calls(&mut index.lock(), parameters),
+        ["calls", id] => Ok(id.parse().ok().and_then(|span| call(index, span))),
+        ["calls", id, "waterfall"] => waterfall(&index.lock(), id, parameters),
+        ["export"] => {
+            return match setup.exporter.html(index, parameters) {
+                Ok(html) => with_content_type("application/octet-stream", html),
+                Err(error) => mistake(format_args!("{error:#}")),
+            };
         }
-        ["calls", id, "session"] => {
-            waterfall(&index.lock(), id, |first, second| first.session == second.session)
-        }
-        _ => None,
+        _ => Ok(None),
     };
     match answer {
-        Some(json) => with_content_type("application/json", json.to_string()),
-        None => plain_text(StatusCode::NOT_FOUND, "not found\n"),
+        Ok(Some(json)) => with_content_type("application/json", json.to_string()),
+        Ok(None) => plain_text(StatusCode::NOT_FOUND, "not found\n"),
+        Err(error) => mistake(error),
     }
+}
+
+fn mistake(message: impl Display) -> Reply {
+    let mut reply = with_content_type("text/plain;charset=utf-8", message.to_string());
+    *reply.status_mut() = StatusCode::BAD_REQUEST;
+    reply
 }
 
 fn search(index: &Mutex<Index>, parameters: &str) -> anyhow::Result<Value> {
@@ -64,25 +89,23 @@ fn search(index: &Mutex<Index>, parameters: &str) -> anyhow::Result<Value> {
     Ok(json!(index.lock().search_for(&text)?))
 }
 
-fn calls(index: &mut Index, parameters: &str) -> Option<Value> {
+fn calls(index: &mut Index, parameters: &str) -> Answer {
     let Index { rows, view, status, search, .. } = index;
-    let window: Window = serde_urlencoded::from_str(parameters).ok()?;
-    let order = view.order(
-        serde_urlencoded::from_str(parameters).ok()?,
-        rows,
-        status.version,
-        |text, span| search.has_found(text, span),
-    );
+    let window: Window = serde_urlencoded::from_str(parameters)?;
+    let order =
+        view.order(serde_urlencoded::from_str(parameters)?, rows, status.version, |text, span| {
+            search.has_found(text, span)
+        });
     let count = window.count.min(MAX_PAGE_ROWS);
     let now = Timestamp::now();
     let from = window.from.unwrap_or(usize::MAX).min(order.len().saturating_sub(count));
     let wanted: Option<SpanId> = window.locate.and_then(|id| id.parse().ok());
-    Some(json!({
+    Ok(Some(json!({
         "total": order.len(),
         "from": from,
         "rows": order[from..].iter().take(count).map(|at| rows[*at].json(now)).collect::<Vec<_>>(),
         "located": wanted.and_then(|span| order.iter().position(|at| rows[*at].span == span)),
-    }))
+    })))
 }
 
 /// Returns one call's details. The index is unlocked while the recording is read.
@@ -95,12 +118,14 @@ fn call(index: &Mutex<Index>, span: SpanId) -> Option<Value> {
             .iter()
             .map(|finding| FindingRow::new(&row.label.server, finding))
             .collect();
-        let is_alone =
-            index.rows.iter().all(|other| other.trace != row.trace || other.span == span);
+        let (trace, now) = (Trace::of(row, &index.rows), Timestamp::now());
         let answer = json!({
-            "call": row.json(Timestamp::now()),
+            "call": row.json(now),
             "trace": row.trace,
-            "is_alone": is_alone,
+            "is_alone": !trace.has_several_spans(),
+            "parent": trace.parent(row).map(|row| row.json(now)),
+            "run": trace.runs(row).next().map(|run| run.span),
+            "children": Vec::from_iter(trace.children(row).iter().map(|row| row.json(now))),
             "findings": findings,
         });
         (answer, row.bookmark.clone(), row.seq, row.outcome)
@@ -110,18 +135,9 @@ fn call(index: &Mutex<Index>, span: SpanId) -> Option<Value> {
     Some(answer)
 }
 
-/// Returns the rows that belong with the row `id`, sorted by start time. If there are too many,
-/// only those around that row are returned.
-fn waterfall(index: &Index, id: &str, belong: impl Fn(&Row, &Row) -> bool) -> Option<Value> {
-    let chosen = index.find(id.parse().ok()?)?;
-    let now = Timestamp::now();
-    let mut rows: Vec<_> = index.rows.iter().filter(|row| belong(chosen, row)).collect();
-    rows.sort_by_key(|row| row.start_micros);
-    let at = rows.iter().position(|row| row.span == chosen.span)?;
-    let from = at
-        .saturating_sub(MAX_WATERFALL_ROWS / 2)
-        .min(rows.len().saturating_sub(MAX_WATERFALL_ROWS));
-    let shown: Vec<_> =
-        rows[from..].iter().take(MAX_WATERFALL_ROWS).map(|row| row.json(now)).collect();
-    Some(json!({"total": rows.len(), "rows": shown}))
+fn waterfall(index: &Index, id: &str, parameters: &str) -> Answer {
+    let Part { scope, near } = serde_urlencoded::from_str(parameters)?;
+    let near = near.and_then(|id| id.parse().ok());
+    let chosen = id.parse().ok().and_then(|span| index.find(span));
+    Ok(chosen.map(|chosen| waterfall::part(&index.rows, chosen, scope, near)))
 }

@@ -1,17 +1,22 @@
 //! The details of one span. They are not kept in memory, but read again from its recording.
 
 use serde::Serialize;
-use toolspan_core::event::Event;
-use toolspan_core::record::header::Header;
+use toolspan_core::event::{Event, Outcome};
+use toolspan_core::record::header::{Header, Target};
 use toolspan_core::record::message::Progress;
+use toolspan_core::record::model::ModelError;
 use toolspan_export::names;
 use toolspan_export::spans::unsampled_span_of;
 
+use super::absence::{self, Absence};
+use super::commands::shell_words;
 use crate::report::call::CallSummary;
 
 /// These attributes are not listed, because the page shows them elsewhere or because they would be
 /// wrong for a pending span.
-const NOT_LISTED: [&str; 8] = [
+const NOT_LISTED: [&str; 10] = [
+    names::INSTRUCTIONS,
+    names::TOOL_DEFINITIONS,
     names::TOOL_ARGUMENTS,
     names::TOOL_RESULT,
     names::PROMPT_VARIABLES,
@@ -21,18 +26,39 @@ const NOT_LISTED: [&str; 8] = [
     names::LOGS,
     names::OUTCOME,
 ];
+/// These listed attributes hold content.
+const CONTENT: [&str; 2] = [names::URL_PATH, names::URL_FULL];
 
 #[derive(Serialize)]
 pub struct Detail<'a> {
     reason: Option<&'a str>,
     request: Option<&'a str>,
     response: Option<&'a str>,
+    /// Why the request and the response are absent, if they are.
+    absences: [Absence; 2],
+    /// The sizes of the request and the response in bytes, as they were sent.
+    sizes: [Option<u64>; 2],
+    /// Milliseconds from the call's start to a response that came after it was cancelled.
+    late_after: Option<f64>,
+    prompt: Option<Prompt<'a>>,
+    provider_error: Option<&'a ModelError>,
+    /// The wrapped server's command line, masked and quoted for a shell.
+    command: Option<String>,
     progress: Vec<ProgressUpdate<'a>>,
     progress_dropped: u32,
     logged_error: Option<String>,
     logs: Vec<LogEntry<'a>>,
     logs_dropped: u64,
     attributes: Vec<(String, String)>,
+}
+
+/// What a model was sent besides the request's new messages.
+#[derive(Serialize)]
+struct Prompt<'a> {
+    instructions: Option<&'a str>,
+    tools: Option<&'a str>,
+    /// How many messages are left out, because earlier calls have them.
+    earlier_messages: u64,
 }
 
 #[derive(Serialize)]
@@ -55,14 +81,33 @@ struct LogEntry<'a> {
 impl<'a> Detail<'a> {
     pub fn of(header: &'a Header, event: &'a Event) -> Option<Self> {
         let call = CallSummary::of(header, event)?;
-        let opening =
-            if let Event::Operation(operation) = event { Some(&operation.opening) } else { None };
+        let operation = if let Event::Operation(it) = event { Some(it) } else { None };
+        let model_call = if let Event::Model(it) = event { Some(it) } else { None };
+        let opening = operation.map(|operation| &operation.opening);
         let updates = opening.into_iter().flat_map(|opening| &opening.progress);
         let attributes = unsampled_span_of(header, event)?.attributes.into_iter();
         Some(Self {
             reason: call.reason,
             request: call.request,
             response: call.response,
+            absences: absence::reasons(header, event),
+            sizes: [
+                opening.map(|opening| opening.request.bytes),
+                operation.and_then(|operation| Some(operation.response()?.bytes)),
+            ],
+            late_after: operation.and_then(|operation| {
+                Some(call.seconds_until(operation.ending.late_result?)? * 1e3)
+            }),
+            prompt: model_call.map(|call| Prompt {
+                instructions: call.opening.content.instructions.as_deref(),
+                tools: call.opening.content.tools.as_deref(),
+                earlier_messages: call.request().history.as_ref().map_or(0, |it| it.omitted),
+            }),
+            provider_error: model_call.and_then(|call| call.response.error.as_ref()),
+            command: match &header.target {
+                Target::Command(words) => Some(shell_words(words)),
+                _ => None,
+            },
             progress: updates
                 .map(|(time, progress)| ProgressUpdate {
                     after: call.seconds_until(*time).map(|seconds| seconds * 1e3),
@@ -85,5 +130,21 @@ impl<'a> Detail<'a> {
                 .map(|pair| (pair.key.to_string(), pair.value.to_string()))
                 .collect(),
         })
+    }
+
+    /// A feed that hides content still has some for a call that was open at the end of a segment.
+    pub fn without_content(mut self, outcome: Outcome) -> Self {
+        self.attributes.retain(|(name, _)| !CONTENT.contains(&name.as_str()));
+        Self {
+            reason: self.reason.filter(|_| outcome != Outcome::ToolError),
+            request: None,
+            response: None,
+            prompt: None,
+            command: None,
+            progress: Vec::new(),
+            logged_error: None,
+            logs: Vec::new(),
+            ..self
+        }
     }
 }

@@ -12,6 +12,7 @@ use toolspan_core::analysis::Replayed;
 use toolspan_core::ids::{RecordingId, SpanId};
 use toolspan_store::feed::{Bookmark, Feed};
 
+use super::marks::Marks;
 use super::query::View;
 use super::row::{Label, Row};
 use super::search::{Search, SearchStatus};
@@ -214,6 +215,7 @@ impl Index {
             tokens_in,
             tokens_out,
             is_rough: call.is_rough,
+            marks: Marks::of(&replayed.event),
             findings: findings.cloned().collect(),
         })
     }

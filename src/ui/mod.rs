@@ -1,27 +1,38 @@
 //! Serves a local web page that shows a feed. The `/api/` routes exist only for that page, and are
 //! not a public interface.
 
+mod absence;
 mod access;
 mod api;
+mod commands;
 mod detail;
+mod download;
+pub mod export;
 mod index;
+mod marks;
 mod page;
 pub mod query;
 mod reply;
 pub mod row;
 mod search;
+mod waterfall;
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
 use http::header::{self, HeaderValue};
 use http::{Method, Request, StatusCode};
 use parking_lot::Mutex;
+use toolspan_core::redact::Redactor;
 use toolspan_proxy::http::plain_text;
 use toolspan_store::feed::{Feed, POLL_INTERVAL};
 
 use self::access::Access;
+use self::api::Setup;
+use self::commands::Commands;
+use self::download::Exporter;
 use self::index::Index;
 use self::reply::Reply;
 
@@ -35,6 +46,7 @@ const EVENTS_PER_LOCK: usize = 256;
 pub struct Site {
     access: Access,
     index: Mutex<Index>,
+    setup: Setup,
 }
 
 impl Site {
@@ -42,9 +54,15 @@ impl Site {
         feed: Feed,
         tool: Option<String>,
         address: SocketAddr,
+        state_dir: Option<&Path>,
+        redactor: Redactor,
     ) -> std::io::Result<Arc<Self>> {
+        let setup = Setup {
+            commands: Commands::new(&feed.settings, state_dir),
+            exporter: Exporter { settings: feed.settings.clone(), tool: tool.clone(), redactor },
+        };
         let index = Mutex::new(Index::new(&feed, tool));
-        let site = Arc::new(Self { access: Access::new(address), index });
+        let site = Arc::new(Self { access: Access::new(address), index, setup });
         let reading = site.clone();
         thread::Builder::new().name("feed".into()).spawn(move || reading.follow(feed))?;
         Ok(site)
@@ -63,8 +81,9 @@ impl Site {
                 plain_text(StatusCode::METHOD_NOT_ALLOWED, "only GET\n")
             }
             None if head.uri.path().starts_with("/api/") => {
-                let answering =
-                    tokio::task::spawn_blocking(move || api::answer(&self.index, &head.uri));
+                let answering = tokio::task::spawn_blocking(move || {
+                    api::answer(&self.index, &self.setup, &head.uri)
+                });
                 answering.await.unwrap_or_else(|_| {
                     plain_text(StatusCode::INTERNAL_SERVER_ERROR, "internal error\n")
                 })

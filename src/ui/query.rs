@@ -1,6 +1,7 @@
 //! Searches and sorts the rows.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -16,11 +17,15 @@ pub struct Query {
     /// The search words. A row must have every word, except that it must not have a word that
     /// starts with `-`.
     q: String,
-    /// Keeps only the rows that the search for this text has matched so far.
+    /// Keeps the rows that the search for this text has matched so far, besides those that have the words of `q`.
     grep: String,
     server: Option<String>,
     user: Option<String>,
     client: Option<String>,
+    /// A tool's exact name. With `finding`, it is the tool that the finding is about.
+    tool: Option<String>,
+    /// A kind of finding.
+    finding: Option<String>,
     only: Only,
     sort: Sort,
 }
@@ -83,20 +88,26 @@ impl View {
 
 impl Query {
     fn run(&self, rows: &[Row], has_found: impl Fn(&str, SpanId) -> bool) -> Vec<usize> {
-        let terms: Vec<_> = self
+        let (wanted, unwanted): (Vec<_>, Vec<_>) = self
             .q
             .to_lowercase()
             .split_whitespace()
             .filter(|word| *word != "-")
             .map(Term::new)
-            .collect();
+            .partition(|term| term.is_wanted);
+        let is_wanted = |row: &Row| match &wanted[..] {
+            _ if !self.grep.is_empty() && has_found(&self.grep, row.span) => true,
+            [] => self.grep.is_empty(),
+            terms => terms.iter().all(|term| term.is_in(row)),
+        };
         let is_found = |row: &Row| {
             self.only.keeps(row)
-                && (self.grep.is_empty() || has_found(&self.grep, row.span))
                 && self.server.as_ref().is_none_or(|server| *server == row.label.server)
                 && (self.user.is_none() || self.user == row.label.user)
                 && (self.client.is_none() || self.client == row.label.client)
-                && terms.iter().all(|term| term.is_in(row) == term.is_wanted)
+                && self.is_about(row)
+                && !unwanted.iter().any(|term| term.is_in(row))
+                && is_wanted(row)
         };
         let now = Timestamp::now();
         let key = |row: &Row| match self.sort {
@@ -111,11 +122,40 @@ impl Query {
             .filter(|(_, row)| is_found(row))
             .map(|(at, row)| (key(row), at))
             .collect();
-        // On a tie, the row that was read later comes first. That puts an agent run before its
-        // first model call, which starts at the same time but ends earlier.
-        found.sort_by_key(|(key, at)| (*key, Reverse(*at)));
-        found.into_iter().map(|(_, at)| at).collect()
+        found.sort_by(|(first_key, first), (second_key, second)| {
+            let recorded = || rows[*first].recorded_order().cmp(&rows[*second].recorded_order());
+            first_key.cmp(second_key).then_with(recorded)
+        });
+        without_doubles(found.into_iter().map(|(_, at)| at).collect(), rows)
     }
+
+    fn is_about(&self, row: &Row) -> bool {
+        let is_tool = |tool: Option<&str>| self.tool.is_none() || self.tool.as_deref() == tool;
+        match &self.finding {
+            Some(kind) => (row.findings.iter())
+                .any(|it| it.problem.kind().name() == kind && is_tool(it.tool.as_deref())),
+            None => is_tool(row.label.tool()),
+        }
+    }
+}
+
+/// A model's tool call and the MCP call that carried it out are one call to a reader. So the model's side is left
+/// out, unless it has a failure or a finding of its own.
+fn without_doubles(mut found: Vec<usize>, rows: &[Row]) -> Vec<usize> {
+    let has_failed = |row: &Row| row.outcome.is_some_and(Outcome::is_failure);
+    let mut carried_out: HashMap<SpanId, bool> = HashMap::new();
+    for row in found.iter().map(|at| &rows[*at]) {
+        if let (CallKind::Tool, Some(parent)) = (row.label.kind, row.parent) {
+            *carried_out.entry(parent).or_default() |= has_failed(row);
+        }
+    }
+    let is_double = |row: &Row| {
+        row.label.kind == CallKind::ModelTool
+            && row.findings.is_empty()
+            && carried_out.get(&row.span).is_some_and(|failed| *failed || !has_failed(row))
+    };
+    found.retain(|at| !is_double(&rows[*at]));
+    found
 }
 
 impl Only {

@@ -8,6 +8,7 @@ use toolspan_core::event::{Finding, FindingKind, Outcome};
 use toolspan_core::ids::{SpanId, TraceId};
 use toolspan_store::feed::Bookmark;
 
+use super::marks::Marks;
 use crate::report::call::CallKind;
 
 pub struct Row {
@@ -26,6 +27,7 @@ pub struct Row {
     pub tokens_in: Option<u32>,
     pub tokens_out: Option<u32>,
     pub is_rough: bool,
+    pub marks: Marks,
     pub findings: Box<[Finding]>,
 }
 
@@ -57,10 +59,29 @@ pub struct RowJson<'a> {
     tokens_in: Option<u32>,
     tokens_out: Option<u32>,
     rough: bool,
+    #[serde(flatten)]
+    marks: Marks,
     findings: Vec<FindingKind>,
 }
 
+impl Label {
+    /// The tool's name, if this is a call to one.
+    pub fn tool(&self) -> Option<&str> {
+        match self.kind {
+            CallKind::Tool => Some(&self.name),
+            CallKind::Task | CallKind::ModelTool => Some(self.name.split_once(' ')?.1),
+            _ => None,
+        }
+    }
+}
+
 impl Row {
+    /// Sorts rows into the order in which they were recorded. Messages that came in one write have the same
+    /// time, and a run starts with the same record as its first model call.
+    pub fn recorded_order(&self) -> (i64, u64, bool) {
+        (self.start_micros, self.seq, self.label.kind != CallKind::Agent)
+    }
+
     pub fn state(&self) -> &'static str {
         self.outcome.map_or("pending", Outcome::name)
     }
@@ -89,6 +110,7 @@ impl Row {
             tokens_in: self.tokens_in,
             tokens_out: self.tokens_out,
             rough: self.is_rough,
+            marks: self.marks,
             findings: self.findings.iter().map(|finding| finding.problem.kind()).collect(),
         }
     }

@@ -11,6 +11,7 @@ mod doctor;
 mod expansion;
 mod export;
 mod findings;
+mod html;
 mod http;
 mod indexes;
 mod inside;

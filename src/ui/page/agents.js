@@ -1,80 +1,87 @@
-// The list of agent runs.
+// The lists of agents' sessions and runs.
 
-/** @import { AgentRun, Column, View } from "./types.d.ts" */
+/** @import { AgentRun, Column, Page, Row, Session } from "./types.d.ts" */
 
-import { getReport } from "./api.js";
-import { changeDetector, fill, h } from "./dom.js";
-import { dayAndTime, dollars, duration, grouped } from "./format.js";
-import { command, emptyState, missingCosts, outcomeLabel } from "./parts.js";
+import { getCommands, getReport, getRows } from "./api.js";
+import { RUN_COLUMNS, STARTED, USAGE, USAGE_LEGEND } from "./columns.js";
+import { h } from "./dom.js";
+import { dollars, grouped, inSeconds } from "./format.js";
+import { anchor, command, emptyState, missingCosts, note, section } from "./parts.js";
 import { link } from "./route.js";
-import { sortableTable } from "./table.js";
+import { numberColumn, table, textColumn } from "./table.js";
 
-/** @type {(run: AgentRun) => number} */
-const turnsOf = (run) => run.turns.reduce((most, turn) => Math.max(most, turn.turn), 0);
+const RUNNING = { only: "pending", q: "invoke_agent", count: "500" };
 
-/** @type {(run: AgentRun) => string} */
-const topToolOf = (run) => (run.tools[0]?.carried_tokens ? run.tools[0].tool : "–");
-
-/** @type {(title: string, value: (run: AgentRun) => number | null, show: (value: number | null) => string) => Column<AgentRun>} */
-const figure = (title, value, show) => ({ title, value, cell: (run) => show(value(run)) });
-
-/** @type {Column<AgentRun>[]} */
-const COLUMNS = [
-  {
-    title: "Agent",
-    isText: true,
-    value: (run) => run.agent,
-    cell: (run) => h("a", { href: link("trace", { of: run.span_id }) }, run.agent),
-  },
-  {
-    title: "Started",
-    isText: true,
-    value: (run) => Date.parse(run.started),
-    cell: (run) => dayAndTime(run.started),
-  },
-  {
-    title: "Outcome",
-    isText: true,
-    value: (run) => run.outcome ?? "",
-    cell: (run) => outcomeLabel(run.outcome ?? "pending"),
-  },
-  { title: "Most carried tokens", isText: true, value: topToolOf, cell: topToolOf },
-  figure("Time", (run) => run.seconds && run.seconds * 1000, duration),
-  figure("Turns", turnsOf, grouped),
-  figure("Input", (run) => run.input_tokens, grouped),
-  figure("Output", (run) => run.output_tokens, grouped),
-  figure("Cost", (run) => run.cost_usd, dollars),
+/** @type {Column<Session>[]} */
+const SESSION_COLUMNS = [
+  textColumn(
+    "Session",
+    (it) => it.id,
+    ({ id }) => anchor(link("session", { id }), id.slice(0, 8)),
+  ),
+  textColumn("Agent", (session) => session.agent),
+  STARTED,
+  numberColumn("Time", (session) => session.seconds, inSeconds),
+  numberColumn(
+    "Runs",
+    (session) => session.runs,
+    (count) => grouped(count),
+  ),
+  ...USAGE,
+  numberColumn("Cache misses", (session) => session.cache_lost_cost_usd, dollars),
 ];
 
-/** @returns {View} */
-export function agentsView() {
-  const table = sortableTable(COLUMNS, "Started");
-  const runs = h(
-    "section",
-    {},
-    table.element,
-    h("p", "dim", "Tokens are as the provider reported them, and cost is at list price."),
+/**
+ * The report has a run only once its first model call has ended.
+ * @type {(row: Row) => AgentRun}
+ */
+const justStarted = (row) => ({
+  agent: row.server,
+  span_id: row.id,
+  started: new Date(row.start).toISOString(),
+  session: null,
+  started_by: null,
+  seconds: null,
+  outcome: null,
+  input_tokens: null,
+  output_tokens: null,
+  cost_usd: null,
+  calls_without_usage: 0,
+  turns: [],
+  tools: [],
+});
+
+/** @type {Page} */
+export async function agentsPage(status) {
+  const { sessions, agent_runs, missing_costs } = await getReport();
+  const open = status.pending > 0 ? (await getRows(RUNNING)).rows : [];
+  const fresh = open.filter(
+    (row) => row.kind === "agent" && agent_runs.every((run) => run.span_id !== row.id),
   );
-  const none = emptyState(
-    "No agent runs",
-    h(
-      "p",
-      {},
-      "To see each turn's billed tokens, and which tool filled the context, start the agent through toolspan:",
+  const runs = [...agent_runs, ...fresh.map(justStarted)].reverse();
+  if (runs.length === 0) {
+    const { state_option } = await getCommands();
+    const how =
+      "To see what a session cost, and which tool filled its context, start the agent through toolspan:";
+    return [
+      emptyState(
+        "No agent runs",
+        h("p", {}, how),
+        command("toolspan agent", state_option, "-- claude"),
+      ),
+    ];
+  }
+  return [
+    sessions.length > 0 &&
+      section(
+        "Sessions",
+        table("sessions", SESSION_COLUMNS, sessions.toReversed(), (it) => it.id),
+      ),
+    section(
+      "Runs",
+      table("runs", RUN_COLUMNS, runs, (run) => run.span_id),
+      note(USAGE_LEGEND),
     ),
-    command("toolspan agent -- claude"),
-  );
-  const missing = h("div");
-  const hasChanged = changeDetector();
-  return {
-    element: h("div", "page", none, runs, missing),
-    async update() {
-      const { agent_runs, missing_costs } = await getReport();
-      if (!hasChanged([agent_runs, missing_costs])) return;
-      none.hidden = agent_runs.length > 0;
-      runs.hidden = !none.hidden;
-      table.show(agent_runs);
-      fill(missing, missingCosts(missing_costs));
-    },
-  };
+    missingCosts(missing_costs),
+  ];
 }

@@ -1,26 +1,36 @@
-// Fetches the page's data from toolspan's `/api/` routes.
+// Gets the page's data from toolspan's `/api/` routes or, in an exported file, from its snapshot.
 
-/** @import { Call, Report, Row, Rows, Status } from "./types.d.ts" */
+/** @import { Call, Commands, Report, Rows, Search, Status, Waterfall } from "./types.d.ts" */
+
+import { answerFromSnapshot, snapshot } from "./snapshot.js";
 
 const TIME_LIMIT_MS = 60_000;
 
 export class HttpError extends Error {
-  /** @param {number} status */
-  constructor(status) {
-    super(`toolspan answered ${status}`);
+  /** @param {number | null} status It is `null` if no whole answer came. @param {string} message */
+  constructor(status, message) {
+    super(message);
     this.status = status;
   }
 }
 
-/**
- * @template T
- * @param {string} path
- * @returns {Promise<T>}
- */
-async function get(path) {
-  const response = await fetch(`/api/${path}`, { signal: AbortSignal.timeout(TIME_LIMIT_MS) });
-  if (!response.ok) throw new HttpError(response.status);
-  return response.json();
+/** @type {<T>(path: string, read: (response: Response) => Promise<T>, signal?: AbortSignal) => Promise<T>} */
+async function request(path, read, signal) {
+  try {
+    const response = await fetch(`/api/${path}`, { signal });
+    if (!response.ok) throw new HttpError(response.status, await response.text());
+    return await read(response);
+  } catch (error) {
+    throw error instanceof HttpError ? error : new HttpError(null, "toolspan ui did not answer");
+  }
+}
+
+/** @type {<T>(path: string, query?: URLSearchParams | Record<string, string>) => Promise<T>} */
+async function get(path, query = {}) {
+  const parameters = new URLSearchParams(query);
+  if (snapshot) return answerFromSnapshot(path, parameters);
+  const url = parameters.size ? `${path}?${parameters}` : path;
+  return request(url, (response) => response.json(), AbortSignal.timeout(TIME_LIMIT_MS));
 }
 
 /** @type {(error: unknown) => null} */
@@ -29,21 +39,54 @@ function nullIfMissing(error) {
   throw error;
 }
 
+/** @type {Report | null} */
+let report = null;
+let version = -1;
+/** @type {Commands | null} */
+let commands = null;
+
 /** @type {() => Promise<Status>} */
-export const getStatus = () => get("status");
+export async function getStatus() {
+  /** @type {Status} */
+  const status = await get("status");
+  if (status.version !== version) report = null;
+  version = status.version;
+  return status;
+}
 
 /** @type {() => Promise<Report>} */
-export const getReport = () => get("report");
+export async function getReport() {
+  const asked = version;
+  /** @type {Report} */
+  const answer = report ?? (await get("report"));
+  if (asked === version) report = answer;
+  return answer;
+}
 
-/** @type {(query: URLSearchParams) => Promise<Rows>} */
-export const getRows = (query) => get(`calls?${query}`);
+/** @type {() => Promise<Commands>} */
+export async function getCommands() {
+  commands ??= /** @type {Commands} */ (await get("commands"));
+  return commands;
+}
+
+/** @type {(query: URLSearchParams | Record<string, string>) => Promise<Rows>} */
+export const getRows = (query) => get("calls", query);
 
 /** @type {(id: string) => Promise<Call | null>} */
 export const getCall = (id) => get(`calls/${encodeURIComponent(id)}`).catch(nullIfMissing);
 
-/** @type {(id: string, of: string) => Promise<{total: number, rows: Row[]} | null>} */
-export const getWaterfall = (id, of) =>
-  get(`calls/${encodeURIComponent(id)}/${of}`).catch(nullIfMissing);
+/** @type {(id: string, scope: string, near: string) => Promise<Waterfall | null>} */
+export const getWaterfall = (id, scope, near) =>
+  get(`calls/${encodeURIComponent(id)}/waterfall`, { scope, near }).catch(nullIfMissing);
+
+/**
+ * Starts or polls the search of bodies. An empty text stops it.
+ * @type {(text: string) => Promise<Search>}
+ */
+export const getSearch = (text) => get("search", text ? { text } : {});
+
+/** @type {(query: URLSearchParams) => Promise<Blob>} */
+export const getExport = (query) => request(`export?${query}`, (response) => response.blob());
 
 /**
  * Keeps calls of `work` from overlapping. Calls that arrive while it is busy share one more call

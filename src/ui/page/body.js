@@ -4,18 +4,24 @@
 /** @import { Child } from "./types.d.ts" */
 
 import { h } from "./dom.js";
-import { copyButton } from "./parts.js";
+import { counted, grouped } from "./format.js";
+import { button, copyButton, note, switcher } from "./parts.js";
+import { adjust, parameter } from "./route.js";
 
-/** A longer message is shown without colours, since each coloured token needs an element. */
-const MAX_COLOURED_LENGTH = 300_000;
+/** Laying out more text than this at once would freeze the tab. */
+const SHOWN_LENGTH = 100_000;
 const MAX_INDENT = 32;
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|\{\s*\}|\[\s*\]|[{}[\],]|[^\s{}[\],"]+/gs;
+/** The last string of a text that was cut has no closing quote. */
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*\\?"?(\s*:)?|\{\s*\}|\[\s*\]|[{}[\],]|[^\s{}[\],"]+/gs;
 
 /** @type {(json: string) => Child[]} */
 function indented(json) {
   let depth = 0;
-  const newLine = () => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
-  return [...json.matchAll(TOKEN)].map(([token, colon]) => {
+  const newLine = () => `\n${"  ".repeat(Math.max(0, Math.min(depth, MAX_INDENT)))}`;
+  // Each coloured token needs an element, so a long text has none.
+  /** @type {(kind: string, text: string) => Child} */
+  const coloured = (kind, text) => (json.length > SHOWN_LENGTH ? text : h("span", kind, text));
+  const pieces = [...json.matchAll(TOKEN)].map(([token, colon]) => {
     if (token === "{" || token === "[") {
       depth += 1;
       return token + newLine();
@@ -25,52 +31,77 @@ function indented(json) {
       return newLine() + token;
     }
     if (token === ",") return token + newLine();
-    if (colon) return h("span", "key", `${token} `);
-    return h("span", token.startsWith('"') ? "string" : "literal", token);
+    if (colon) return coloured("key", `${token} `);
+    return coloured(token.startsWith('"') ? "string" : "literal", token);
   });
+  return json.length > SHOWN_LENGTH ? [pieces.join("")] : pieces;
 }
 
-/** @type {(text: string) => unknown} */
-function parsed(text) {
+/** @type {<T>(text: string | null | undefined) => T | null} */
+export function parsed(text) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text ?? "");
   } catch {
-    return undefined;
+    return null;
   }
 }
 
 /**
- * Returns the text parts of a result, which are hard to read with their JSON escapes.
- * @type {(message: unknown) => string[]}
+ * Shows a text, indented if it is JSON. A long one grows at the user's request.
+ * @type {(text: string, isJson?: boolean) => Child[]}
  */
-function textsIn(message) {
-  const { result } = /** @type {{result?: {content?: unknown, contents?: unknown}}} */ (
-    message ?? {}
-  );
-  const parts = [result?.content ?? result?.contents].flat();
-  const texts = parts.map((part) => /** @type {{text?: unknown} | undefined} */ (part)?.text);
-  return texts.filter((text) => typeof text === "string");
+export function textBlock(text, isJson = /^\s*[{[]/.test(text) && parsed(text) !== null) {
+  const steps = Number(parameter("more")) || 1;
+  const shown = text.slice(0, steps * SHOWN_LENGTH);
+  const more = button("Show more", () => adjust({ more: String(steps * 2) }));
+  const size = `The first ${grouped(shown.length)} of ${counted(text.length, "character")} are shown. `;
+  return [h("pre", "block", isJson ? indented(shown) : shown), shown !== text && note(size, more)];
 }
 
-/** @type {(title: string, text: string, shown: Child[]) => HTMLElement} */
-const block = (title, text, shown) =>
-  h(
-    "section",
-    "body",
+/**
+ * Returns the parts of a result as text, which is hard to read with its JSON escapes.
+ * @type {(text: string) => string[]}
+ */
+function textsIn(text) {
+  /** @type {{result?: {content?: unknown, contents?: unknown}} | null} */
+  const message = parsed(text);
+  const parts = /** @type {({text?: unknown, type?: unknown} | undefined)[]} */ (
+    [message?.result?.content ?? message?.result?.contents].flat()
+  );
+  if (!parts.some((part) => typeof part?.text === "string")) return [];
+  return parts.map((part) =>
+    typeof part?.text === "string" ? part.text : `(${part?.type ?? "data"}: see the JSON)`,
+  );
+}
+
+/**
+ * @param {string} text A whole message, or its start and `…`.
+ * @param {number | null} bytes Its size as it was sent.
+ * @param {Child[] | null} readable Another form to offer, in place of a result's text.
+ * @returns {Child[]}
+ */
+export function messageBody(text, bytes, readable = null) {
+  const isCut = bytes !== null && text.endsWith("…");
+  const texts = readable ? [] : textsIn(text);
+  const hasForms = readable !== null || texts.length > 0;
+  const isRaw = !hasForms || parameter("form") === "json";
+  const copied = isRaw || readable ? text : texts.join("\n\n");
+  const content = isRaw
+    ? textBlock(text, isCut || undefined)
+    : (readable ?? textBlock(texts.join("\n\n")));
+  const cut = `This message has ${grouped(bytes)} bytes. The page has only its first 4 MiB, and the recording has the rest.`;
+  return [
+    isCut && h("p", "warning", cut),
     h(
       "div",
-      "line",
-      h("h3", {}, title),
-      copyButton("Copy", () => text),
+      "line forms",
+      hasForms && switcher("form", { "": "Readable", json: "JSON" }),
+      h(
+        "span",
+        "end",
+        copyButton(isCut ? "Copy the first 4 MiB" : "Copy", () => copied),
+      ),
     ),
-    h("pre", {}, shown),
-  );
-
-/** @type {(text: string) => HTMLElement[]} */
-export function bodyBlocks(text) {
-  const message = parsed(text);
-  const isColoured = message !== undefined && text.length <= MAX_COLOURED_LENGTH;
-  const content = textsIn(message).join("\n\n");
-  const whole = block("Message", text, isColoured ? indented(text) : [text]);
-  return content ? [block("Text", content, [content]), whole] : [whole];
+    ...content,
+  ];
 }

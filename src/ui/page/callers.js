@@ -1,83 +1,58 @@
 // The totals of each user and each client.
 
-/** @import { Caller, Column, View } from "./types.d.ts" */
+/** @import { Caller, Child, Column, Page } from "./types.d.ts" */
 
 import { getReport } from "./api.js";
-import { changeDetector, h } from "./dom.js";
-import { dayAndTime, grouped } from "./format.js";
-import { command, emptyState } from "./parts.js";
+import { callsAndErrors, estimate } from "./columns.js";
+import { h } from "./dom.js";
+import { dayAndTime } from "./format.js";
+import { anchor, command, emptyState, section } from "./parts.js";
 import { link } from "./route.js";
-import { sortableTable } from "./table.js";
+import { numberColumn, table, textColumn } from "./table.js";
 
-/** @type {(title: string, hint: string, value: (caller: Caller) => number) => Column<Caller>} */
-const estimate = (title, hint, value) => ({
-  title,
-  hint,
-  value,
-  cell: (caller) => grouped(value(caller), caller.token_method !== "o200k_base"),
-});
-
-/**
- * @param {"User" | "Client"} title
- * @returns {Column<Caller>[]}
- */
-function columns(title) {
-  /** @type {(caller: Caller, only: string, text: string) => HTMLElement | string} */
-  const callsLink = ({ name }, only, text) =>
-    name === null
-      ? text
-      : h("a", { href: link("calls", { [title.toLowerCase()]: name, only }) }, text);
-  return [
-    {
-      title,
-      isText: true,
-      value: (caller) => caller.name ?? "",
-      cell: (caller) =>
-        h(
-          "span",
-          "line",
-          callsLink(caller, "", caller.name ?? "(unknown)"),
-          h("bdi", "dim", caller.versions?.join(", ")),
-        ),
-    },
-    { title: "Calls", value: (caller) => caller.calls, cell: (caller) => grouped(caller.calls) },
-    {
-      title: "Errors",
-      value: (caller) => caller.errors,
-      cell: (caller) => (caller.errors ? callsLink(caller, "failed", grouped(caller.errors)) : "0"),
-    },
-    estimate("Results", "Tokens in the results of its calls", (caller) => caller.result_tokens),
-    estimate("Arguments", "Tokens in its arguments", (caller) => caller.argument_tokens),
-    {
-      title: "Last call",
-      value: (caller) => Date.parse(caller.last_call),
-      cell: (caller) => dayAndTime(caller.last_call),
-    },
+/** @type {(title: "User" | "Client", callers: Caller[]) => Child} */
+function callersSection(title, callers) {
+  const kind = title.toLowerCase();
+  /** @type {(caller: Caller, only?: string) => string | null} */
+  const callsOf = ({ name }, only) => name && link("calls", { [kind]: name, only });
+  /** @type {(caller: Caller) => HTMLElement} */
+  const nameCell = (caller) => {
+    const href = callsOf(caller);
+    const versions = h("bdi", "dim", caller.versions?.join(", "));
+    return h("span", "line", href ? anchor(href, caller.name) : "(unknown)", versions);
+  };
+  /** @type {Column<Caller>[]} */
+  const columns = [
+    textColumn(title, (caller) => caller.name ?? "", nameCell),
+    ...callsAndErrors((/** @type {Caller} */ caller) => callsOf(caller, "failed")),
+    estimate("Results", (caller) => caller.result_tokens, "Tokens in the results of its calls"),
+    estimate("Arguments", (caller) => caller.argument_tokens, "Tokens in its arguments"),
+    numberColumn(
+      "Last call",
+      (it) => Date.parse(it.last_call),
+      (_, it) => dayAndTime(it.last_call),
+    ),
   ];
+  return (
+    callers.length > 0 &&
+    section(
+      `${title}s`,
+      table(`${kind}s`, columns, callers, (it) => it.name ?? ""),
+    )
+  );
 }
 
-/** @returns {View} */
-export function callersView() {
-  const users = sortableTable(columns("User"), "Calls");
-  const clients = sortableTable(columns("Client"), "Calls");
-  const usersSection = h("section", {}, h("h2", {}, "Users"), users.element);
-  const clientsSection = h("section", {}, h("h2", {}, "Clients"), clients.element);
-  const none = emptyState(
-    "No user is known",
-    h("p", {}, "A sidecar can read the user from a header or from a token:"),
-    command("toolspan http --upstream URL --user-from jwt:sub"),
-  );
-  const hasChanged = changeDetector();
-  return {
-    element: h("div", "page", usersSection, clientsSection, none),
-    async update() {
-      const report = await getReport();
-      if (!hasChanged([report.users, report.clients])) return;
-      usersSection.hidden = report.users.length === 0;
-      clientsSection.hidden = report.clients.length === 0;
-      none.hidden = !usersSection.hidden;
-      users.show(report.users);
-      clients.show(report.clients);
-    },
-  };
+/** @type {Page} */
+export async function callersPage() {
+  const { users, clients } = await getReport();
+  return [
+    callersSection("User", users),
+    callersSection("Client", clients),
+    users.length === 0 &&
+      emptyState(
+        "No user is known",
+        h("p", {}, "A sidecar can read the user from a header or from a token:"),
+        command("toolspan http --upstream URL --user-from jwt:sub"),
+      ),
+  ];
 }

@@ -1,163 +1,70 @@
 // The live list of calls.
+//
+// The parameter `at` is the row at the top. Without it, the list follows new calls, or stays at its
+// top if it is sorted by a figure.
 
-/** @import { Row, Rows, Status, View } from "./types.d.ts" */
+/** @import { Row, Rows, Status } from "./types.d.ts" */
 
 import { getRows, oneAtATime } from "./api.js";
-import { changeDetector, fill, h } from "./dom.js";
-import { counted, dayAndTime, duration, grouped, shortTime } from "./format.js";
-import { chooser, command, emptyState, nameLabel, outcomeLabel } from "./parts.js";
-import { choose, currentRoute } from "./route.js";
+import { h, keyed, patch } from "./dom.js";
+import { counted, duration, shortTime } from "./format.js";
+import { button, nameLabel, outcomeLabel } from "./parts.js";
+import { adjust, choose, currentRoute, parameter, remember } from "./route.js";
+import { stateOf, tokensIn, tokensOut } from "./rows.js";
 import { Scroller } from "./scroller.js";
+import { listQuery, Toolbar } from "./toolbar.js";
+import { nothingToList } from "./welcome.js";
 
 const FETCHED_ROWS = 400;
-const QUERY_PARAMETERS = ["q", "server", "only", "sort", "user", "client"];
-const FILTERS = {
-  "": "All",
-  tools: "Tools",
-  models: "Models",
-  failed: "Failed",
-  pending: "Pending",
-  findings: "Findings",
-};
 
-/** @type {(title: string, sort: string, className: string) => HTMLButtonElement} */
-const sorter = (title, sort, className) =>
-  h("button", { type: "button", className, value: sort, onclick: () => choose({ sort }) }, title);
-
-/** @type {(parameter: string, name: string) => HTMLElement} */
-const callerFilter = (parameter, name) =>
-  h(
-    "button",
-    {
-      type: "button",
-      title: `Show the calls of every ${parameter}`,
-      ariaPressed: "true",
-      onclick: () => choose({ [parameter]: "" }),
-    },
-    `${parameter}: ${name} ×`,
-  );
-
-/** @type {(row: Row, isChosen: boolean) => HTMLElement} */
-const rowElement = (row, isChosen) =>
+/** @type {(row: Row, onChosen: () => void) => HTMLElement} */
+const rowElement = (row, onChosen) =>
   h(
     "div",
     {
       className: `row ${row.kind}`,
+      id: `span-${row.id}`,
       role: "option",
-      ariaSelected: String(isChosen),
-      onpointerdown: chooser(row),
+      ariaSelected: String(row.id === parameter("call")),
+      // While the list follows, the row may have moved on by the time the button is released.
+      onpointerdown: (event) => event.button === 0 && onChosen(),
     },
     h("span", "dim time", shortTime(row.start)),
     h("span", { className: "text server", title: row.server }, row.server),
     nameLabel(row),
-    outcomeLabel(row.outcome),
+    outcomeLabel(stateOf(row)),
     h("span", "number", duration(row.duration)),
-    h("span", "number sent", grouped(row.tokens_in, row.rough)),
-    h("span", "number", grouped(row.tokens_out, row.rough)),
+    h("span", "number sent", tokensIn(row)),
+    h("span", "number", tokensOut(row)),
   );
 
-/** @type {(status: Status) => HTMLElement} */
-function nothingToList(status) {
-  if (status.loading !== null) return emptyState("Reading…");
-  if (status.calls > 0) {
-    const onclick = () => choose({ q: "", server: "", only: "", user: "", client: "" });
-    return emptyState(
-      "No call matches",
-      h("p", {}, "The search covers names, users, outcomes, findings and ids, but not bodies."),
-      h("button", { type: "button", onclick }, "Show all calls"),
-    );
-  }
-  const narrowing = [
-    status.since && `since ${dayAndTime(status.since)}`,
-    status.only_server && `for the server ${status.only_server}`,
-    status.only_tool && `for the tool ${status.only_tool}`,
-    status.only_user && `for the user ${status.only_user}`,
-    status.only_client && `for the client ${status.only_client}`,
-  ];
-  return emptyState(
-    "Waiting for calls",
-    h(
-      "p",
-      {},
-      "Put toolspan before a server's command in your MCP config, and its calls appear here as they happen:",
-    ),
-    command("toolspan -- npx -y @modelcontextprotocol/server-everything"),
-    h("p", {}, "Or see it work now, from another terminal:"),
-    command("toolspan demo"),
-    h(
-      "p",
-      "dim",
-      `Reading ${[status.sources.join(", "), ...narrowing].filter(Boolean).join(" ")}.`,
-    ),
-  );
-}
-
-/** @implements {View} */
 export class CallsView {
-  search = h("input", {
-    type: "search",
-    placeholder: "Search",
-    title: "A call must match every word. Put - before a word to exclude it.",
-    ariaLabel: "Search the calls",
-    spellcheck: false,
-    oninput: () => choose({ q: this.search.value }),
-  });
-  #server = h("select", {
-    ariaLabel: "Server",
-    onchange: () => choose({ server: this.#server.value }),
-  });
-  #filters = Object.entries(FILTERS).map(([only, title]) =>
-    h("button", { type: "button", value: only, onclick: () => choose({ only }) }, title),
-  );
-  #sorters = /** @type {const} */ ([
-    sorter("Started", "", "time"),
-    sorter("Time", "duration", "number"),
-    sorter("Tokens in", "tokens_in", "number sent"),
-    sorter("Tokens out", "tokens_out", "number"),
-  ]);
-  #callers = h("span", "filters");
-  #count = h("span", "dim total");
+  #toolbar = new Toolbar();
   #empty = h("div");
+  #news = h("div", "news");
   #scroller = new Scroller();
+  search = this.#toolbar.search;
+  list = this.#scroller.element;
   element = h(
     "div",
     "calls",
-    h(
-      "div",
-      "toolbar",
-      this.search,
-      this.#server,
-      h("span", "filters", this.#filters),
-      this.#callers,
-      this.#count,
-    ),
-    h(
-      "div",
-      "row headings",
-      this.#sorters[0],
-      h("span", "server", "Server"),
-      h("span", {}, "Call"),
-      h("span", {}, "Outcome"),
-      this.#sorters.slice(1),
-    ),
+    h("h1", "unseen", "Calls"),
+    this.#toolbar.elements,
     this.#empty,
-    this.#scroller.element,
+    this.list,
+    this.#news,
   );
 
   #query = new URLSearchParams();
   /** @type {Rows} */
   #fetched = { total: 0, from: 0, rows: [], located: null };
-  /** @type {string | null} */
-  #chosen = null;
-  /** Whether the list has yet to scroll to the chosen call. */
-  #isSeeking = false;
-  /** Whether the list stays at its end as calls come. */
   #follows = true;
-  /** The scroll position, which a browser forgets while another view is shown. */
-  #position = 0;
-  #hasQueryChanged = changeDetector();
-  #haveServersChanged = changeDetector();
-  #hasEmptinessChanged = changeDetector();
+  /** The `at` that the list was last scrolled to, or `null` if it has yet to go there. */
+  #at = /** @type {string | null} */ (null);
+  /** The chosen call, and whether the list has yet to scroll to it. */
+  #chosen = { id: "", isSought: false };
+  /** How many calls there were when the list stopped following. */
+  #seen = 0;
 
   constructor() {
     const redraw = () => {
@@ -165,92 +72,108 @@ export class CallsView {
       // A failure is shown by the next poll.
       if (this.#needsRows()) this.#fetch().catch(() => {});
     };
-    this.#scroller.element.onscroll = () => {
-      this.#position = this.#scroller.position;
-      this.#follows = this.#scroller.isAtEnd && !this.#query.has("sort");
+    let top = 0;
+    this.list.onscroll = () => {
+      // The list itself only ever scrolls down, so a move up is the user's.
+      if (this.list.scrollTop < top && !this.#scroller.isAtEnd) this.#follows = false;
+      top = this.list.scrollTop;
       redraw();
     };
-    new ResizeObserver(redraw).observe(this.#scroller.element);
+    this.list.addEventListener("scrollend", () => {
+      if (currentRoute().view !== "calls" || parameter("at") !== this.#at) return;
+      this.#follows ||= this.#scroller.isAtEnd && !this.#query.has("sort") && !parameter("call");
+      remember({ at: this.#noteAt() });
+    });
+    new ResizeObserver(redraw).observe(this.list);
   }
 
-  /** @type {View["update"]} */
-  async update(parameters, status) {
-    this.#query = new URLSearchParams(
-      [...parameters].filter(([name]) => QUERY_PARAMETERS.includes(name)),
-    );
-    const chosen = parameters.get("call");
-    if (this.#hasQueryChanged(String(this.#query))) {
-      this.#follows = !this.#query.has("sort");
-      this.#scroller.position = 0;
-      this.#chosen = null;
-      const callers = [...this.#query].filter(([name]) => name === "user" || name === "client");
-      this.#callers.replaceChildren(...callers.map((pair) => callerFilter(...pair)));
+  /** @param {Status} status */
+  async update(status) {
+    const [query, at, call] = [listQuery(), parameter("at"), parameter("call")];
+    const isNewQuery = String(query) !== String(this.#query);
+    this.#query = query;
+    if (isNewQuery) this.#seen = Number.POSITIVE_INFINITY;
+    if (isNewQuery || at !== this.#at) {
+      this.#follows = !at && !query.has("sort");
+      this.#at = null;
     }
-    if (chosen !== this.#chosen) this.#isSeeking = chosen !== null;
-    this.#chosen = chosen;
-    this.#showControls(status);
+    if (call !== this.#chosen.id) {
+      this.#chosen = { id: call, isSought: call !== "" && !at && !query.has("sort") };
+    }
+    this.#toolbar.draw(status);
     this.#draw();
+    await this.search.update();
     await this.#fetch();
 
     const { total } = this.#fetched;
-    this.#isSeeking &&= status.loading !== null;
-    this.#count.textContent =
-      total === status.calls
-        ? counted(total, "call")
-        : `${grouped(total)} of ${grouped(Math.max(total, status.calls))}`;
-    if (this.#hasEmptinessChanged(total > 0 || [status.calls > 0, status.loading === null])) {
-      fill(this.#empty, total === 0 && nothingToList(status));
-    }
+    this.#chosen.isSought &&= status.loading !== null;
+    if (status.loading !== null) this.#seen = total;
+    const isFiltered = [...query.keys()].some((name) => name !== "sort");
+    patch(this.#toolbar.count, counted(total, isFiltered ? "matching call" : "call"));
+    patch(this.#empty, total === 0 && !this.search.isBusy && (await nothingToList(status)));
   }
 
-  resume() {
-    this.#scroller.position = this.#position;
+  /** A browser forgets the scroll position while another view is shown. */
+  async leave() {
+    this.#at = null;
+    await this.search.stop();
   }
 
   /** @param {number} rows */
   move(rows) {
     const { total, from, rows: fetched } = this.#fetched;
-    const chosen = currentRoute().parameters.get("call");
-    const at = fetched.findIndex((row) => row.id === chosen);
+    const at = fetched.findIndex((row) => row.id === parameter("call"));
     const top = Math.ceil(this.#scroller.position);
-    const start =
-      at >= 0
-        ? from + at
-        : rows > 0
-          ? top - 1
-          : Math.min(total, top + Math.floor(this.#scroller.capacity));
+    const bottom = Math.min(total, top + Math.floor(this.#scroller.capacity));
+    const start = at >= 0 ? from + at : rows > 0 ? top - 1 : bottom;
     const target = Math.max(0, Math.min(total - 1, start + rows));
     this.#follows = rows === Number.POSITIVE_INFINITY && !this.#query.has("sort");
     this.#scroller.reveal(target);
     const chooseTarget = () => {
       const row = this.#rowAt(this.#follows ? this.#fetched.total - 1 : target);
-      if (row) choose({ call: row.id });
+      if (row) this.#choose(row, parameter("call") ? adjust : choose);
     };
     if (this.#rowAt(target)) chooseTarget();
     else this.#fetch().then(chooseTarget, () => {});
   }
 
+  /** @type {(row: Row, change: typeof choose) => void} */
+  #choose(row, change) {
+    this.#chosen = { id: row.id, isSought: false };
+    change({ call: row.id, at: this.#noteAt() });
+  }
+
+  #noteAt() {
+    this.#at = this.#follows ? "" : String(Number(this.#scroller.position.toFixed(2)));
+    return this.#at;
+  }
+
   #fetch = oneAtATime(async () => {
-    const query = new URLSearchParams(this.#query);
+    const [asked, followed] = [this.#query, this.#follows];
+    const query = new URLSearchParams(asked);
     query.set("count", String(FETCHED_ROWS));
-    if (!this.#follows) {
-      query.set(
-        "from",
-        String(Math.max(0, Math.floor(this.#scroller.position) - FETCHED_ROWS / 3) | 0),
-      );
-    }
-    if (this.#isSeeking && this.#chosen) query.set("locate", this.#chosen);
-    this.#fetched = await getRows(query);
-    const { total, located } = this.#fetched;
+    const top = this.#at === null ? Number(parameter("at")) || 0 : this.#scroller.position;
+    if (!followed) query.set("from", String(Math.max(0, Math.floor(top - FETCHED_ROWS / 3))));
+    if (this.#chosen.isSought) query.set("locate", this.#chosen.id);
+    const fetched = await getRows(query);
+    if (String(asked) !== String(this.#query) || currentRoute().view !== "calls") return;
+    this.#fetched = fetched;
+    const { total, located } = fetched;
     this.#scroller.resize(total);
+    if (this.#at === null) {
+      this.#scroller.position = top;
+      // While toolspan is still reading, that row may not be there yet.
+      if (top <= total) this.#at = parameter("at");
+    }
     if (this.#follows) this.#scroller.position = total;
-    if (located !== null && query.get("locate") === this.#chosen) {
-      this.#isSeeking = false;
+    if (located !== null && this.#chosen.isSought) {
+      this.#chosen.isSought = false;
       this.#scroller.reveal(located);
       this.#follows &&= located === total - 1;
+      remember({ at: this.#noteAt() });
     }
     this.#draw();
-    if (this.#needsRows() && !query.has("from") !== this.#follows) this.#fetch();
+    if (this.#needsRows() && followed !== this.#follows) this.#fetch();
   });
 
   /** @type {(at: number) => Row | undefined} */
@@ -267,25 +190,20 @@ export class CallsView {
   #draw() {
     this.#scroller.draw((at) => {
       const row = this.#rowAt(at);
-      return row ? rowElement(row, row.id === this.#chosen) : h("div", "row");
+      if (!row) return h("div", "row");
+      const onChosen = () => {
+        this.#follows = false;
+        this.#choose(row, choose);
+      };
+      return keyed(row.id, rowElement(row, onChosen));
     });
-  }
+    this.list.ariaActiveDescendantElement = this.list.querySelector("[aria-selected=true]");
 
-  /** @param {Status} status */
-  #showControls(status) {
-    const [q = "", server = "", only, sort] = QUERY_PARAMETERS.map(
-      (name) => this.#query.get(name) ?? "",
-    );
-    if (document.activeElement !== this.search) this.search.value = q;
-    if (this.#haveServersChanged(status.servers)) {
-      fill(
-        this.#server,
-        new Option("All servers", ""),
-        status.servers.map((name) => new Option(name, name)),
-      );
-    }
-    this.#server.value = server;
-    for (const button of this.#filters) button.ariaPressed = String(button.value === only);
-    for (const button of this.#sorters) button.ariaPressed = String(button.value === sort);
+    const { total } = this.#fetched;
+    const isUpToDate = this.#follows || this.#scroller.isAtEnd || this.#query.has("sort");
+    if (isUpToDate || this.#seen > total) this.#seen = total || Number.POSITIVE_INFINITY;
+    const unseen = total - this.#seen;
+    const follow = () => choose({ at: "" });
+    patch(this.#news, unseen > 0 && button(`↓ ${counted(unseen, "new call")}`, follow));
   }
 }

@@ -1,258 +1,157 @@
 // The pane beside a view, which shows the details of the chosen call.
 
-/** @import { Call, Child, LogEntry, Row, Status, ProgressUpdate } from "./types.d.ts" */
+/** @import { Call, Child, Commands, Detail, Status } from "./types.d.ts" */
 
-import { getCall } from "./api.js";
-import { bodyBlocks } from "./body.js";
-import { byId, changeDetector, fill, h, styled } from "./dom.js";
-import { counted, dayAndTime, duration, grouped } from "./format.js";
-import { command, copyButton, emptyState, facts, findingCard, outcomeLabel } from "./parts.js";
-import { choose, currentRoute, link } from "./route.js";
+import { getCall, getCommands, getReport } from "./api.js";
+import { logs, progress, request, response } from "./contents.js";
+import { byId, h, patch } from "./dom.js";
+import { GONE, overview } from "./overview.js";
+import { anchor, button, copyButton, emptyState, note } from "./parts.js";
+import { adjust, choose, keepScroll, link, parameter } from "./route.js";
+import { snapshot } from "./snapshot.js";
 
-const GONE = "Its recording has been deleted or moved, so its details are no longer available.";
+/** @type {Record<string, (call: Call, detail: Detail) => Child[]>} */
+const CONTENTS = { request, response, logs, progress };
+const TABS = ["overview", ...Object.keys(CONTENTS)];
 
-/** @type {Record<string, (call: Call) => Child[]>} */
-const TABS = {
-  overview,
-  request: (call) => body(call, "request"),
-  response: (call) => body(call, "response"),
-  logs,
-  progress,
-};
+const currentTab = () => TABS.find((name) => name === parameter("tab")) ?? "overview";
 
-/** @type {(call: Call) => Child[]} */
-function overview({ call, trace, findings, detail }) {
-  const isBilled = call.kind === "model" || call.kind === "agent";
-  const method = isBilled ? "as reported" : "an estimate";
-  /** @type {(count: number | null) => Child} */
-  const tokens = (count) => count !== null && `${grouped(count, call.rough)} (${method})`;
+/** @type {(call: Call, commands: Commands) => Child} */
+function replayButton({ call, detail }, { state_option, files }) {
+  if (call.kind !== "tool" || !detail || snapshot) return null;
+  const words = [
+    "toolspan replay --span",
+    call.id,
+    state_option,
+    files,
+    "--",
+    detail.command ?? "COMMAND",
+  ];
+  const done =
+    detail.request === null
+      ? "Copied, but this call's arguments were not kept"
+      : detail.command
+        ? "Copied"
+        : "Copied. Put the server's command in place of COMMAND.";
+  return copyButton("Copy as toolspan replay", () => words.filter(Boolean).join(" "), done);
+}
+
+/** @type {(call: Call, commands: Commands) => Child[]} */
+function actions(shown, commands) {
+  const call = shown.call.id;
   return [
-    ...findings.map((finding) => findingCard(finding, false)),
-    facts([
-      ["Outcome", outcomeLabel(call.outcome)],
-      ["Reason", call.outcome !== "pending" && detail?.reason],
-      ["It logged", detail?.logged_error],
-      [isBilled || call.kind === "model_tool" ? "Agent" : "Server", call.server],
-      ["User", call.user],
-      ["Client", call.client],
-      ["Started", dayAndTime(call.start)],
-      ["Time", call.outcome !== "pending" && duration(call.duration)],
-      ["Tokens in", tokens(call.tokens_in)],
-      ["Tokens out", tokens(call.tokens_out)],
-      ["Trace", h("code", {}, trace)],
-      ["Span", h("code", {}, call.id)],
-    ]),
-    h("h3", {}, "Attributes"),
-    detail ? h("div", "attributes", facts(detail.attributes)) : h("p", "dim", GONE),
+    anchor(link("session", { of: call, call }), "Session"),
+    (!shown.is_alone || shown.run !== null) &&
+      anchor(link("trace", { of: call, call }), shown.run ? "Run" : "Trace"),
+    h(
+      "span",
+      "line end",
+      replayButton(shown, commands),
+      copyButton("Copy link", () => location.href),
+    ),
   ];
 }
 
-/** @type {(call: Call, side: "request" | "response") => Child[]} */
-function body({ call, detail }, side) {
-  if (!detail) return [emptyState(GONE)];
-  const text = detail[side];
-  if (text !== null) return bodyBlocks(text);
-  if (side === "response" && call.outcome === "pending") return [emptyState("No response yet")];
-  if (call.kind === "api" && (side === "response" || call.name.startsWith("connection "))) {
-    return [emptyState("toolspan never keeps the bodies of a server's API calls")];
-  }
-  const hasNone =
-    detail.request !== null ||
-    call.kind === "agent" ||
-    (side === "request"
-      ? call.kind === "failure"
-      : call.kind === "notification" || call.outcome === "unanswered");
-  return [hasNone ? emptyState(`It has no ${side}`) : howToCapture(call)];
-}
-
-/** @type {(call: Row) => HTMLElement} */
-function howToCapture(call) {
-  const isAgents = call.kind === "model" || call.kind === "model_tool";
-  return emptyState(
-    "Its content was not kept",
+/** @type {(detail: Detail | null) => Child[]} */
+function tabs(detail) {
+  /** @type {Record<string, number | undefined>} */
+  const counts = {
+    progress: detail ? detail.progress.length + detail.progress_dropped : 0,
+    logs: detail?.logs.length,
+  };
+  return TABS.map((name) =>
     h(
-      "p",
-      {},
-      "toolspan does not record content by default. To record it, with credentials masked:",
-    ),
-    command(
-      isAgents
-        ? "toolspan agent --capture-content -- COMMAND"
-        : "toolspan --capture-content -- COMMAND",
-    ),
-    h(
-      "p",
-      {},
-      "That also puts it in exported spans. To keep it on this machine alone, use a tee log:",
-    ),
-    command(
-      `toolspan ${isAgents ? "agent " : ""}--tee ~/mcp.jsonl -- COMMAND\ntoolspan ui ~/mcp.jsonl`,
+      "button",
+      {
+        type: "button",
+        role: "tab",
+        ariaSelected: String(name === currentTab()),
+        tabIndex: name === currentTab() ? 0 : -1,
+        onclick: () => choose({ tab: name }),
+      },
+      name,
+      Boolean(counts[name]) && h("span", "count", String(counts[name])),
     ),
   );
 }
 
-/** @type {(call: Call) => Child[]} */
-function logs({ call, detail }) {
-  if (!detail) return [emptyState(GONE)];
-  if (detail.logs.length === 0) {
-    const isKept = detail.request !== null || call.kind !== "tool";
-    return [isKept ? emptyState("The server logged nothing for this call") : howToCapture(call)];
-  }
-  /** @type {(entry: LogEntry) => HTMLElement} */
-  const entry = ({ after, level, text, shared }) =>
-    h(
-      "div",
-      "log",
-      h(
-        "div",
-        "line dim",
-        `+${duration(after)}`,
-        h("span", "tag", level ?? "stderr"),
-        shared && h("span", "tag", "maybe another call's"),
-      ),
-      h("pre", {}, text),
-    );
-  const dropped = detail.logs_dropped;
-  return [
-    dropped > 0 && h("p", "dim", `Earlier entries not kept: ${grouped(dropped)}.`),
-    ...detail.logs.map(entry),
-  ];
-}
-
-/** @type {(call: Call) => Child[]} */
-function progress({ detail }) {
-  if (!detail?.progress.length) return [emptyState("No progress was reported")];
-  /** @type {(step: ProgressUpdate) => HTMLElement} */
-  const line = ({ after, done, total, text }) => {
-    const width = `${Math.min(100, (100 * (done ?? 0)) / (total || 1))}%`;
-    return h(
-      "tr",
-      {},
-      h("td", "number dim", `+${duration(after)}`),
-      h("td", "number", [done, total].filter((count) => count !== undefined).join(" of ")),
-      h("td", {}, Boolean(total) && h("span", "meter", styled(h("span"), { width }))),
-      h("td", "wide", text),
-    );
-  };
-  const dropped = detail.progress_dropped;
-  return [
-    h("table", {}, h("tbody", {}, detail.progress.map(line))),
-    dropped > 0 && h("p", "dim", `${counted(dropped, "later update")} not kept.`),
-  ];
-}
-
 export class DetailPane {
-  #element = byId("detail");
+  element = byId("detail");
+  #title = h("div", "line top");
+  #actions = h("div", "line actions");
+  #tabs = h("div", { className: "tabs", role: "tablist" });
+  panel = h("div", { className: "content", role: "tabpanel", tabIndex: 0 });
+  #restoreScroll = keepScroll(this.panel, "pane_y");
   /** @type {Call | null} */
   #shown = null;
-  #wasAllRead = false;
-  #hasChanged = changeDetector();
-  #hasMoved = changeDetector();
+  /** The call and the tab that were last drawn in their final form. */
+  #settled = "";
 
-  /** @type {(parameters: URLSearchParams, status: Status) => Promise<void>} */
-  async update(parameters, status) {
-    const id = parameters.get("call");
-    this.#element.hidden = id === null;
-    if (id === null) return;
-    const call = this.#shown?.call;
-    // Until toolspan has read everything, the rest of the call's trace may be missing.
-    const isSettled = call?.id === id && call.outcome !== "pending" && this.#wasAllRead;
-    if (!isSettled) {
-      this.#shown = await getCall(id);
-      this.#wasAllRead = status.loading === null;
-    }
-    const tab = parameters.get("tab") ?? "overview";
-    const shown = this.#shown && { ...this.#shown, call: { ...this.#shown.call, duration: 0 } };
-    if (!this.#hasChanged([shown ?? status.loading === null, tab])) return;
-    const restoreFocus = this.#saveFocus(this.#hasMoved([id, tab]));
-    this.#draw(Object.hasOwn(TABS, tab) ? tab : "overview", status);
-    restoreFocus();
+  constructor() {
+    this.element.append(this.#title, this.#actions, this.#tabs, this.panel);
   }
 
-  /**
-   * Saves the focus and the scroll position, which a redraw loses. Returns a function that restores
-   * them.
-   * @type {(hasMoved: boolean) => () => void}
-   */
-  #saveFocus(hasMoved) {
-    const panel = () => this.#element.querySelector("[role=tabpanel]");
-    const controls = () => [...this.#element.querySelectorAll("a, button, [role=tabpanel]")];
-    const top = hasMoved ? 0 : (panel()?.scrollTop ?? 0);
-    const focused = document.activeElement ? controls().indexOf(document.activeElement) : -1;
-    return () => {
-      panel()?.scrollTo({ top });
-      const control = controls()[focused];
-      if (control instanceof HTMLElement) control.focus({ preventScroll: true });
-    };
+  /** @param {Status} status */
+  async update(status) {
+    const [id, tab] = [parameter("call"), currentTab()];
+    this.element.hidden = !id;
+    this.element.classList.toggle("wide", Boolean(parameter("wide")));
+    if (!id) {
+      this.#settled = "";
+      return this.#restoreScroll("");
+    }
+    // Each tab asks again, since the recording may have been deleted meanwhile.
+    if (this.#settled !== `${id} ${tab}`) this.#shown = await getCall(id);
+    const shown = this.#shown;
+    const rows = shown ? [shown.call, ...shown.children] : [];
+    // Until toolspan has read everything, the rest of the call's trace may be missing.
+    const isFinal =
+      shown && status.loading === null && rows.every((it) => it.outcome !== "pending");
+    const [commands, content] = [await getCommands(), await this.#content(tab, status)];
+    if (id !== parameter("call") || tab !== currentTab()) return;
+    this.#settled = isFinal ? `${id} ${tab}` : "";
+
+    const name = shown?.call.name ?? "Call";
+    const isWide = Boolean(parameter("wide"));
+    patch(
+      this.#title,
+      h("h2", { className: "text", title: name }, name),
+      button(isWide ? "Narrow" : "Widen", () => adjust({ wide: isWide ? "" : "1" })),
+      button("✕", () => choose({ call: "" }), { ariaLabel: "Close", title: "Close (Esc)" }),
+    );
+    patch(this.#actions, shown && actions(shown, commands));
+    const hadFocus = this.#tabs.contains(document.activeElement);
+    patch(this.#tabs, tabs(shown?.detail ?? null));
+    if (hadFocus) /** @type {HTMLElement} */ (this.#tabs.children[TABS.indexOf(tab)]).focus();
+    this.panel.ariaLabel = tab;
+    patch(this.panel, content);
+    this.#restoreScroll(`${id} ${tab} ${shown !== null}`);
   }
 
   /** @param {number} tabs */
   moveTab(tabs) {
-    const names = Object.keys(TABS);
-    const at = names.indexOf(currentRoute().parameters.get("tab") ?? "overview");
-    choose({ tab: names.at((at + tabs) % names.length) ?? "" });
+    if (!parameter("call")) return;
+    adjust({ tab: TABS.at((TABS.indexOf(currentTab()) + tabs) % TABS.length) });
   }
 
-  /** @type {(tab: string, status: Status) => void} */
-  #draw(tab, status) {
-    const close = h(
-      "button",
-      {
-        type: "button",
-        ariaLabel: "Close",
-        title: "Close (Esc)",
-        onclick: () => choose({ call: "" }),
-      },
-      "✕",
-    );
+  /** @type {(tab: string, status: Status) => Promise<Child[]>} */
+  async #content(tab, status) {
     const shown = this.#shown;
     if (!shown) {
-      const hint = h("p", {}, "It may be older than --since, or from another file.");
-      const empty =
+      const hint = note("It may be older than --since, or from another file.");
+      return [
         status.loading === null
           ? emptyState("This call was not found", hint)
-          : emptyState("Reading…");
-      fill(this.#element, h("div", "line top", h("h2"), close), empty);
-      return;
+          : emptyState("Reading…"),
+      ];
     }
-    const call = shown.call.id;
-    /** @type {Record<string, number | undefined>} */
-    const counts = { progress: shown.detail?.progress.length, logs: shown.detail?.logs.length };
-    const tabs = Object.keys(TABS).map((name) =>
-      h(
-        "button",
-        {
-          type: "button",
-          role: "tab",
-          ariaSelected: String(name === tab),
-          onclick: () => choose({ tab: name }),
-        },
-        name,
-        Boolean(counts[name]) && h("span", "count", String(counts[name])),
-      ),
-    );
-    fill(
-      this.#element,
-      h(
-        "div",
-        "line top",
-        h("h2", { className: "text", title: shown.call.name }, shown.call.name),
-        h(
-          "a",
-          { href: link("session", { of: call, call }), title: "Its session's waterfall (s)" },
-          "Session",
-        ),
-        !shown.is_alone &&
-          h(
-            "a",
-            { href: link("trace", { of: call, call }), title: "Its trace's waterfall (t)" },
-            "Trace",
-          ),
-        copyButton("Copy link", () => `${location.origin}/${link("calls", { call })}`),
-        close,
-      ),
-      h("div", { className: "tabs", role: "tablist" }, tabs),
-      h("div", { className: "content", role: "tabpanel", tabIndex: 0 }, TABS[tab]?.(shown)),
+    const content = CONTENTS[tab];
+    if (content) return shown.detail ? content(shown, shown.detail) : [emptyState(GONE)];
+    const runs = shown.call.turn === null ? [] : (await getReport()).agent_runs;
+    const turns = runs.find((run) => run.span_id === shown.run)?.turns;
+    return overview(
+      shown,
+      turns?.find((turn) => turn.span_id === shown.call.id),
     );
   }
 }

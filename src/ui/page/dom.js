@@ -1,6 +1,10 @@
-// Builds elements. Text only ever becomes a text node, so traffic cannot become markup.
+// Builds elements, and brings shown ones up to date. Text only ever becomes a text node, so traffic
+// cannot become markup.
 
 /** @import { Child } from "./types.d.ts" */
+
+/** The handlers that `patch` carries over. */
+const HANDLERS = /** @type {const} */ (["onclick", "onpointerdown"]);
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -12,26 +16,20 @@
 export function h(tag, properties = {}, ...children) {
   const element = document.createElement(tag);
   Object.assign(element, typeof properties === "string" ? { className: properties } : properties);
-  fill(element, ...children);
+  for (const child of children.flat()) if (child) element.append(child);
   return element;
 }
 
 /**
- * @param {Element} element
- * @param {(Child | Child[])[]} children
+ * Tells `patch` which shown element this one stands for, among siblings that come and go.
+ * @type {<T extends HTMLElement>(key: string | number, element: T) => T}
  */
-export function fill(element, ...children) {
-  const fragment = new DocumentFragment();
-  for (const child of children.flat()) if (child) fragment.append(child);
-  element.replaceChildren(fragment);
+export function keyed(key, element) {
+  element.dataset.key = String(key);
+  return element;
 }
 
-/**
- * @template {HTMLElement} T
- * @param {T} element
- * @param {Partial<CSSStyleDeclaration>} style
- * @returns {T}
- */
+/** @type {<T extends HTMLElement>(element: T, style: Partial<CSSStyleDeclaration>) => T} */
 export function styled(element, style) {
   Object.assign(element.style, style);
   return element;
@@ -41,15 +39,53 @@ export function styled(element, style) {
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * Makes a function that tells whether its argument has changed since the last call. Views use it to
- * avoid redraws, which lose the user's focus and selection.
- * @returns {(data: unknown) => boolean}
+ * Makes the children of `parent` equal to `children`, by changing only what differs. So a click,
+ * the focus and selected text survive. An element that is kept gets the new one's handlers, which
+ * must therefore not refer to the new element.
+ * @type {(parent: Element, ...children: (Child | Child[])[]) => void}
  */
-export function changeDetector() {
-  let last = "";
-  return (data) => {
-    const before = last;
-    last = JSON.stringify(data);
-    return last !== before;
-  };
+export function patch(parent, ...children) {
+  patchChildren(parent, h("div", {}, ...children));
+}
+
+/** @type {(node: Node) => string} */
+const identity = (node) =>
+  node instanceof HTMLElement
+    ? `${node.tagName} ${node.dataset.key ?? node.classList[0]}`
+    : node.nodeName;
+
+/** @type {(parent: Element, wanted: Element) => void} */
+function patchChildren(parent, wanted) {
+  const spare = Map.groupBy([...parent.childNodes].reverse(), identity);
+  const nodes = [...wanted.childNodes].map((node) => {
+    const shown = spare.get(identity(node))?.pop();
+    if (shown) patchNode(shown, node);
+    return shown ?? node;
+  });
+  // Moving a node would take the focus from it. Once the others are gone, few need to move.
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/** @type {(shown: Node, wanted: Node) => void} */
+function patchNode(shown, wanted) {
+  if (!(shown instanceof HTMLElement && wanted instanceof HTMLElement)) {
+    if (shown.nodeValue !== wanted.nodeValue) shown.nodeValue = wanted.nodeValue;
+    return;
+  }
+  for (const name of shown.getAttributeNames()) {
+    if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (shown.getAttribute(name) === value) continue;
+    // The security policy forbids setting a style as an attribute.
+    if (name === "style") shown.style.cssText = value;
+    else shown.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) shown[name] = wanted[name];
+  patchChildren(shown, wanted);
 }

@@ -3,9 +3,27 @@
 const UNKNOWN = "–";
 const grouping = new Intl.NumberFormat("en-US");
 
-/** @type {(count: number | null, isRough?: boolean) => string} */
-export const grouped = (count, isRough = false) =>
-  count === null ? UNKNOWN : (isRough ? "~" : "") + grouping.format(count);
+/**
+ * The mark is `~` for an estimate, and `>` for a lower bound.
+ * @type {(count: number | null, mark?: string) => string}
+ */
+export const grouped = (count, mark = "") =>
+  count === null ? UNKNOWN : mark + grouping.format(count);
+
+/** @type {(method: string) => string} */
+export const markOfMethod = (method) => (method === "o200k_base" ? "" : "~");
+
+/** @type {(totals: {calls_without_usage: number}) => string} */
+export const markOfUsage = (totals) => (totals.calls_without_usage > 0 ? ">" : "");
+
+/** @type {(share: number, digits?: number) => string} */
+export const percent = (share, digits = 0) => `${(share * 100).toFixed(digits)}%`;
+
+/** @type {(text: string) => string} */
+export const sentence = (text) => `${text.replace(/^(a|an|the|no) /, capitalised)}.`;
+
+/** @type {(text: string) => string} */
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -23,6 +41,9 @@ export function duration(millis) {
   if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${padded(seconds % 60)}s`;
   return `${Math.floor(seconds / 3600)}h ${padded((seconds / 60) % 60)}m`;
 }
+
+/** @type {(seconds: number | null) => string} */
+export const inSeconds = (seconds) => duration(seconds === null ? null : seconds * 1e3);
 
 /** @type {(amount: number | null) => string} */
 export function dollars(amount) {

@@ -1,97 +1,130 @@
-// The entry point. It shows the current view, keeps it up to date, and handles the keyboard.
+// The entry point. It shows the current view, and keeps it up to date.
 
-/** @import { Status, View } from "./types.d.ts" */
+/** @import { Status } from "./types.d.ts" */
 
-import { agentsView } from "./agents.js";
 import { getStatus, HttpError, oneAtATime } from "./api.js";
-import { callersView } from "./callers.js";
 import { CallsView } from "./calls.js";
 import { DetailPane } from "./detail.js";
-import { byId, fill, h } from "./dom.js";
-import { findingsView } from "./findings.js";
-import { counted, grouped } from "./format.js";
-import { choose, currentRoute, link } from "./route.js";
-import { toolsView } from "./tools.js";
-import { waterfallView } from "./waterfall.js";
+import { byId, h, patch } from "./dom.js";
+import { setUpExport } from "./exporter.js";
+import { counted, dayAndTime, grouped } from "./format.js";
+import { listenToKeys } from "./keys.js";
+import { PAGES, PagesView } from "./pages.js";
+import { anchor } from "./parts.js";
+import { currentRoute, link } from "./route.js";
+import { snapshot } from "./snapshot.js";
 
 const POLL_INTERVAL_MS = 400;
-const PAGE_ROWS = 20;
+/** After this long without an answer, the page no longer claims to be live. */
+const PATIENCE_MS = 3000;
 
 const calls = new CallsView();
+const pages = new PagesView();
 const detail = new DetailPane();
-/** @type {Map<string, View>} */
-const views = new Map([
-  ["calls", calls],
-  ["tools", toolsView()],
-  ["agents", agentsView()],
-  ["findings", findingsView()],
-  ["callers", callersView()],
-  ["session", waterfallView("session")],
-  ["trace", waterfallView("trace")],
-]);
-const tabs = [...document.querySelectorAll("nav a")].filter(
-  (tab) => tab instanceof HTMLAnchorElement,
+const tabs = new Map(
+  [...document.querySelectorAll("nav a")]
+    .filter((tab) => tab instanceof HTMLAnchorElement)
+    .map((tab) => [tab.hash.slice(2), tab]),
 );
-const currentView = () => views.get(currentRoute().view) ?? calls;
-let shownState = "";
+const currentView = () => (PAGES.has(currentRoute().view) ? pages : calls);
+/** @type {Status | null} */
+let status = null;
+/** The version that is on the screen. */
+let shownVersion = -1;
 
 /** @param {Status} status */
 function showStatus(status) {
   const count = byId("finding-count");
   count.hidden = status.findings === 0;
-  count.textContent = grouped(status.findings);
-  fill(
+  patch(count, grouped(status.findings));
+  const state = snapshot
+    ? h(
+        "span",
+        "dim",
+        `Exported ${dayAndTime(snapshot.exported)}${snapshot.with_content ? "" : ", without bodies"}`,
+      )
+    : status.loading === null
+      ? h("span", { className: "outcome good", title: status.sources.join("\n") }, "live")
+      : h("label", "dim", "Reading ", h("progress", { value: status.loading }));
+  patch(
     byId("status"),
     status.left_out > 0 && h("span", "dim", `${counted(status.left_out, "older call")} not listed`),
     status.pending > 0 &&
-      h("a", { href: link("calls", { only: "pending" }) }, `${grouped(status.pending)} pending`),
-    status.loading === null
-      ? h("span", { className: "outcome good", title: status.sources.join("\n") }, "live")
-      : h("label", "dim", "Reading ", h("progress", { value: status.loading })),
+      anchor(link("calls", { only: "pending" }), `${grouped(status.pending)} pending`),
+    state,
   );
+  patch(byId("lost"));
+}
+
+/** @param {unknown} [error] */
+function showLostConnection(error) {
+  patch(
+    byId("lost"),
+    error instanceof HttpError && error.status === 401
+      ? "toolspan ui was restarted. Open the URL that it printed."
+      : "toolspan ui is not responding. This page will keep trying.",
+  );
+  patch(byId("status"));
 }
 
 function showView() {
   const view = currentView();
   if (!view.element.isConnected) {
-    fill(byId("view"), view.element);
-    if (view === calls) calls.resume();
+    byId("view").replaceChildren(view.element);
+    (view === calls ? pages : calls).leave().catch(() => {});
   }
-  for (const tab of tabs) tab.ariaCurrent = views.get(tab.hash.slice(2)) === view ? "page" : null;
+  const current = PAGES.get(currentRoute().view)?.tab ?? "calls";
+  for (const [name, tab] of tabs) tab.ariaCurrent = name === current ? "page" : null;
 }
 
-/** @param {unknown} error */
-function showLostConnection(error) {
-  const lost = byId("lost");
-  lost.hidden = false;
-  lost.textContent =
-    error instanceof HttpError && error.status === 401
-      ? "toolspan ui was restarted. Open the URL that it printed."
-      : "toolspan ui is not responding. This page will keep trying.";
-  fill(byId("status"));
-  shownState = "";
-}
-
-const refresh = oneAtATime(async () => {
+const draw = oneAtATime(async () => {
+  if (!status) return;
+  const { version } = status;
+  showView();
   try {
-    const status = await getStatus();
-    byId("lost").hidden = true;
-    const state = `${status.version} ${location.hash}`;
-    if (state !== shownState) showStatus(status);
-    // While a call is pending, its duration grows even though the version stays the same.
-    if (state === shownState && status.pending === 0) return;
-    shownState = state;
-    showView();
-    const { parameters } = currentRoute();
-    await Promise.all([
-      currentView().update(parameters, status),
-      detail.update(parameters, status),
-    ]);
+    await Promise.all([currentView().update(status), detail.update(status)]);
+    patch(byId("mistake"));
+    shownVersion = version;
   } catch (error) {
-    showLostConnection(error);
-    if (!(error instanceof HttpError || error instanceof TypeError)) reportError(error);
+    if (error instanceof HttpError && error.status === 400) {
+      const reset = anchor(link(currentRoute().view, {}), "Start afresh");
+      patch(byId("mistake"), `This link has a mistake: ${error.message}. `, reset);
+      shownVersion = version;
+    } else {
+      // The next poll tries again, and says so if toolspan is gone.
+      shownVersion = -1;
+      if (!(error instanceof HttpError)) reportError(error);
+    }
   }
 });
+
+async function poll() {
+  const watchdog = setTimeout(showLostConnection, PATIENCE_MS);
+  try {
+    status = await getStatus();
+    showStatus(status);
+    // While a call is pending, its duration grows even though the version stays the same.
+    if (status.version !== shownVersion || status.pending > 0 || calls.search.isBusy) draw();
+  } catch (error) {
+    showLostConnection(error);
+  }
+  clearTimeout(watchdog);
+  if (!snapshot) setTimeout(poll, POLL_INTERVAL_MS);
+}
+
+/**
+ * Each tab leads back to its view as the user left it.
+ * @param {HashChangeEvent} event
+ */
+function navigate({ oldURL }) {
+  const { hash } = new URL(oldURL);
+  const left = hash.slice(2).split("?")[0] || "calls";
+  const { view } = currentRoute();
+  const [leftTab, currentTab] = [tabs.get(left), tabs.get(view)];
+  if (leftTab) leftTab.hash = hash || link(left, {});
+  if (currentTab) currentTab.hash = link(view, {});
+  draw();
+}
 
 function switchTheme() {
   const { dataset } = document.documentElement;
@@ -103,69 +136,17 @@ function switchTheme() {
 }
 
 function search() {
-  if (currentView() !== calls) location.hash = link("calls", {});
+  if (currentView() !== calls) tabs.get("calls")?.click();
   showView();
-  calls.search.select();
-  calls.search.focus();
+  calls.search.input.select();
+  calls.search.input.focus();
 }
 
-/** @param {string} view */
-function showWaterfall(view) {
-  const call = currentRoute().parameters.get("call");
-  if (call) location.hash = link(view, { of: call, call });
-}
-
-/** @type {Record<string, number>} */
-const MOVES = {
-  ArrowDown: 1,
-  j: 1,
-  ArrowUp: -1,
-  k: -1,
-  PageDown: PAGE_ROWS,
-  PageUp: -PAGE_ROWS,
-  End: Number.POSITIVE_INFINITY,
-  Home: Number.NEGATIVE_INFINITY,
-};
-
-/** @type {Record<string, () => void>} */
-const KEYS = {
-  "/": search,
-  "?": () => byId("keys").togglePopover(),
-  d: switchTheme,
-  s: () => showWaterfall("session"),
-  t: () => showWaterfall("trace"),
-  ArrowLeft: () => detail.moveTab(-1),
-  ArrowRight: () => detail.moveTab(1),
-  Escape: () => choose({ call: "" }),
-  ...Object.fromEntries(tabs.map((tab, at) => [at + 1, () => tab.click()])),
-};
-
-/** @param {KeyboardEvent} event */
-function press(event) {
-  const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement) return;
-  if (key === "Escape" && byId("keys").matches(":popover-open")) return;
-  if (target === calls.search) {
-    if (!["ArrowDown", "ArrowUp", "Enter", "Escape"].includes(key)) return;
-    calls.search.blur();
-  }
-  const [view, rows] = [currentView(), MOVES[key]];
-  const isReading =
-    target instanceof Element && target.matches("[role=tabpanel]") && key.length > 1;
-  const action = rows && view.move && !isReading ? () => view.move?.(rows) : KEYS[key];
-  if (action) {
-    event.preventDefault();
-    action();
-  }
-}
-
-async function poll() {
-  await refresh();
-  setTimeout(poll, POLL_INTERVAL_MS);
-}
-
+const tabKeys = [...tabs.values()].map((tab, at) => [at + 1, () => tab.click()]);
+const others = { "/": search, d: switchTheme, ...Object.fromEntries(tabKeys) };
+listenToKeys({ calls, detail, view: currentView, others });
+setUpExport();
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 byId("theme").onclick = switchTheme;
-addEventListener("keydown", press);
-addEventListener("hashchange", refresh);
+addEventListener("hashchange", navigate);
 poll();

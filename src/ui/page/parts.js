@@ -2,11 +2,11 @@
 
 /** @import { Child, Finding, MissingCost, Row } from "./types.d.ts" */
 
-import { h } from "./dom.js";
-import { counted, dayAndTime } from "./format.js";
-import { choose, link } from "./route.js";
+import { byId, h, keyed, styled } from "./dom.js";
+import { counted, dayAndTime, percent, sentence } from "./format.js";
+import { adjust, choose, link, linkWith, parameter } from "./route.js";
+import { toneOf } from "./rows.js";
 
-const FAILURES = ["tool_error", "error", "cancelled", "unanswered"];
 const SERIOUS_KINDS = [
   "server_failed",
   "secret_in_result",
@@ -15,81 +15,89 @@ const SERIOUS_KINDS = [
   "rate_limited",
   "unanswered",
 ];
-
-/** @type {(outcome: string) => string} */
-export function toneOf(outcome) {
-  if (FAILURES.includes(outcome)) return "bad";
-  return { ok: "good", pending: "pending" }[outcome] ?? "plain";
-}
+const NOTICE_MS = 2500;
 
 /** @type {(outcome: string) => HTMLElement} */
 export const outcomeLabel = (outcome) => h("span", `outcome ${toneOf(outcome)}`, outcome);
 
-/**
- * Makes a handler for `pointerdown`. A click would be lost if the rows were redrawn before the
- * button is released.
- * @type {(row: Row) => (event: PointerEvent) => void}
- */
-export const chooser = (row) => (event) => {
-  if (event.button === 0) choose({ call: row.id });
-};
+/** @type {(href: string, ...children: Child[]) => HTMLElement} */
+export const anchor = (href, ...children) => h("a", { href }, ...children);
 
-/** @type {(row: Row) => HTMLElement} */
-export function nameLabel(row) {
+/** @type {(id: string, ...children: Child[]) => HTMLElement} */
+export const callLink = (id, ...children) => anchor(linkWith({ call: id }), ...children);
+
+/** @type {(name: string) => HTMLElement} */
+export const serverLink = (name) => anchor(link("server", { name }), name);
+
+/** @type {(label: string, onclick: () => void, more?: Partial<HTMLButtonElement>) => HTMLButtonElement} */
+export const button = (label, onclick, more = {}) =>
+  h("button", { type: "button", onclick, ...more }, label);
+
+/** @type {(row: Row, ...more: Child[]) => HTMLElement} */
+export function nameLabel(row, ...more) {
   const kinds = [...new Set(row.findings)].filter((kind) => kind !== row.outcome);
   return h(
     "span",
     { className: "name", title: row.name },
     h("span", `kind ${row.kind}`),
+    row.turn !== null && h("span", "turn", row.side_call ? "side call" : `turn ${row.turn}`),
     h("span", "text", row.name),
+    more,
     kinds.map(findingTag),
   );
 }
 
 /** @type {(kind: string) => HTMLElement} */
-const findingTag = (kind) => h("span", `tag ${SERIOUS_KINDS.includes(kind) ? "bad" : "odd"}`, kind);
+export const findingTag = (kind) =>
+  h("span", `tag ${SERIOUS_KINDS.includes(kind) ? "bad" : "odd"}`, kind);
 
 /** @type {(finding: Finding, isAlone: boolean) => HTMLElement} */
 export function findingCard(finding, isAlone) {
+  const { kind, server, tool, count, span_id } = finding;
   const last = dayAndTime(finding.last_seen);
-  const when = finding.count === 1 ? last : `${counted(finding.count, "time")}, last ${last}`;
-  const call = isAlone && finding.span_id;
+  const hint = "Inferred from the text of an error message";
+  const links = span_id !== null && [
+    callLink(span_id, count === 1 ? "Show the call" : "Show the worst"),
+    count > 1 && anchor(link("calls", { finding: kind, server, tool }), "List each one"),
+  ];
   return h(
     "article",
     "finding",
     h(
       "div",
       "line",
-      findingTag(finding.kind),
-      finding.inferred &&
-        h(
-          "span",
-          { className: "tag", title: "Inferred from the text of an error message" },
-          "inferred",
-        ),
-      isAlone && h("strong", {}, finding.server),
-      isAlone && h("span", "dim", when),
-      call && h("a", { href: link("findings", { call }) }, "Show the call"),
+      findingTag(kind),
+      finding.inferred && h("span", { className: "tag", title: hint }, "inferred"),
+      isAlone && [
+        h("strong", {}, server),
+        h("span", "dim", count === 1 ? last : `${counted(count, "time")}, last ${last}`),
+        h("span", "line end", links),
+      ],
     ),
-    h("p", {}, `${finding.message}.`),
+    h("p", {}, sentence(finding.message)),
     h("p", "dim", finding.advice),
   );
 }
 
-/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+/** @type {(title: string, ...children: (Child | Child[])[]) => HTMLElement} */
 export const emptyState = (title, ...children) =>
   h("div", "empty", h("h2", {}, title), ...children);
 
-/** @type {(text: string) => HTMLElement} */
-export const command = (text) => h("pre", "command", text);
+/** @type {(...words: string[]) => HTMLElement} */
+export const command = (...words) => h("pre", "command", words.filter(Boolean).join(" "));
 
-/** @type {(rows: MissingCost[]) => HTMLElement | false} */
+/** @type {(...children: Child[]) => HTMLElement} */
+export const note = (...children) => h("p", "dim", ...children);
+
+/** @type {(title: string, ...children: (Child | Child[])[]) => HTMLElement} */
+export const section = (title, ...children) =>
+  keyed(title, h("section", {}, h("h2", {}, title), ...children));
+
+/** @type {(rows: MissingCost[]) => Child} */
 export const missingCosts = (rows) =>
   rows.length > 0 &&
-  h(
-    "section",
-    {},
-    h("h2", {}, "Missing costs"),
+  section(
+    "Missing costs",
     rows.map(({ server, calls, message, remedy }) =>
       h(
         "p",
@@ -100,23 +108,64 @@ export const missingCosts = (rows) =>
     ),
   );
 
-/** @type {(pairs: [string, Child][]) => HTMLElement} */
-export const facts = (pairs) =>
+/** @type {(pairs: [string, Child][], className?: string) => HTMLElement} */
+export const facts = (pairs, className = "facts") =>
   h(
     "dl",
-    "facts",
+    className,
     pairs
       .filter(([, value]) => value)
-      .flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+      .map(([name, value]) => keyed(name, h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
   );
 
-/** @type {(label: string, text: () => string) => HTMLElement} */
-export function copyButton(label, text) {
-  const button = h("button", { type: "button" }, label);
-  button.onclick = async () => {
-    await navigator.clipboard.writeText(text());
-    button.textContent = "Copied";
-    setTimeout(() => button.replaceChildren(label), 1000);
-  };
-  return button;
+/** @type {(share: number) => HTMLElement} */
+export const meter = (share) =>
+  h("span", "meter", styled(h("span"), { width: percent(Math.min(1, share), 1) }));
+
+/**
+ * Links that set the parameter `name`. The option whose value is empty is the default.
+ * @type {(name: string, options: Record<string, string>) => HTMLElement}
+ */
+export const switcher = (name, options) =>
+  h(
+    "span",
+    "filters",
+    Object.entries(options).map(([value, label]) =>
+      button(label, () => choose({ [name]: value }), {
+        ariaPressed: String(parameter(name) === value),
+      }),
+    ),
+  );
+
+/**
+ * Something that opens at a click. The URL lists the open ones.
+ * @type {(name: string, label: string, content: () => Child[]) => HTMLElement}
+ */
+export function fold(name, label, content) {
+  const key = encodeURIComponent(name);
+  const open = () => new Set(parameter("open").split(",").filter(Boolean));
+  const toggle = () => adjust({ open: [...open().symmetricDifference(new Set([key]))].join(",") });
+  const isOpen = open().has(key);
+  const toggler = button(label, toggle, { ariaExpanded: String(isOpen) });
+  return keyed(name, h("div", "fold", toggler, isOpen && h("div", {}, content())));
 }
+
+let noticeTimer = 0;
+
+/** @type {(text: string) => void} */
+function announce(text) {
+  byId("notice").textContent = text;
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => byId("notice").replaceChildren(), NOTICE_MS);
+}
+
+/** @type {(label: string, text: () => string, done?: string) => HTMLElement} */
+export const copyButton = (label, text, done = "Copied") =>
+  button(label, async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      announce(done);
+    } catch {
+      announce("The browser did not allow copying");
+    }
+  });

@@ -1,6 +1,6 @@
 // Scrolls through any number of rows. Only the rows in view have elements.
 
-import { fill, h, styled } from "./dom.js";
+import { h, patch, styled } from "./dom.js";
 
 /** This must match the style sheet. */
 const ROW_HEIGHT = 26;
@@ -12,10 +12,14 @@ const MAX_HEIGHT = 8_000_000;
 const ROWS_BEYOND_VIEW = 10;
 
 export class Scroller {
-  #rows = h("div", { className: "rows", role: "listbox", ariaLabel: "Calls" });
+  #rows = h("div", "rows");
   #extent = h("div", "extent", this.#rows);
   #total = 0;
-  element = h("div", "scroller", this.#extent);
+  element = h(
+    "div",
+    { className: "scroller", role: "listbox", ariaLabel: "Calls", tabIndex: 0 },
+    this.#extent,
+  );
 
   /** How many rows fit. */
   get capacity() {
@@ -70,7 +74,7 @@ export class Scroller {
     const { first, end } = this.range;
     const top = this.element.scrollTop + (first - this.position) * ROW_HEIGHT;
     styled(this.#rows, { top: `${Math.round(top)}px` });
-    fill(
+    patch(
       this.#rows,
       Array.from({ length: Math.max(0, end - first) }, (_, at) => row(first + at)),
     );

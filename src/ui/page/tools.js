@@ -1,147 +1,118 @@
-// Each tool's totals, and what each server offers.
+// Each tool's totals, and a card for each server.
 
-/** @import { Column, Peer, Server, Tool, View } from "./types.d.ts" */
+/** @import { Column, HostTool, Page, Tool } from "./types.d.ts" */
 
 import { getReport } from "./api.js";
-import { apiHosts, timeSection } from "./apis.js";
-import { changeDetector, fill, h, styled } from "./dom.js";
-import { counted, dollars, duration, grouped } from "./format.js";
-import { emptyState, facts, missingCosts } from "./parts.js";
+import { apiSections, keyOfTool } from "./apis.js";
+import { CARRIED, CONTEXT, callsAndErrors, estimate } from "./columns.js";
+import { h } from "./dom.js";
+import { counted, duration, grouped, percent } from "./format.js";
+import { anchor, emptyState, meter, missingCosts, note, section, serverLink } from "./parts.js";
 import { link } from "./route.js";
-import { sortableTable } from "./table.js";
+import { serverCards } from "./server.js";
+import { numberColumn, table, textColumn } from "./table.js";
 
 const LEGEND =
   "Tokens are counted with the o200k_base tokenizer. Your model may count them differently. " +
-  "~ marks a count that is estimated from samples or by a heuristic. " +
+  "~ marks a count that is partly estimated. " +
   "Carried tokens and cost come from the usage that model APIs reported.";
 
-/** @type {(title: string, hint: string, value: (tool: Tool) => number | null) => Column<Tool>} */
-const estimate = (title, hint, value) => ({
-  title,
-  hint,
-  value,
-  cell: (tool) => grouped(value(tool), tool.token_method !== "o200k_base"),
-});
-
-/** @type {(tool: Tool, only: string, text: string) => HTMLElement} */
-const callsLink = (tool, only, text) =>
-  h(
-    "a",
-    { href: link("calls", { server: tool.server, q: tool.tool, only }), className: only },
-    text,
-  );
+/** @type {(tool: Tool, only?: string) => string} */
+const callsOf = ({ server, tool }, only) => link("calls", { server, tool, only });
 
 /** @type {Column<Tool>[]} */
-const COLUMNS = [
-  {
-    title: "Tool",
-    isText: true,
-    value: (tool) => tool.tool,
-    cell: (tool) => callsLink(tool, "", tool.tool),
-  },
-  { title: "Server", isText: true, value: (tool) => tool.server, cell: (tool) => tool.server },
-  { title: "Calls", value: (tool) => tool.calls, cell: (tool) => grouped(tool.calls) },
-  {
-    title: "Errors",
-    value: (tool) => tool.errors,
-    cell: (tool) => (tool.errors ? callsLink(tool, "failed", grouped(tool.errors)) : "0"),
-  },
-  { title: "p50", value: (tool) => tool.p50_ms, cell: (tool) => duration(tool.p50_ms) },
-  { title: "p95", value: (tool) => tool.p95_ms, cell: (tool) => duration(tool.p95_ms) },
-  estimate("Results", "Tokens in all of its results", (tool) => tool.result_tokens),
-  {
-    title: "Share",
-    hint: "Its share of all tools' result tokens",
-    value: (tool) => tool.result_share,
-    cell(tool) {
-      const percent = `${(tool.result_share * 100).toFixed(1)}%`;
-      return h("span", "share", h("span", "meter", styled(h("span"), { width: percent })), percent);
-    },
-  },
-  estimate("Mean", "Mean tokens per result", (tool) => tool.mean_result_tokens),
-  estimate("Arguments", "Tokens in all of its arguments", (tool) => tool.argument_tokens),
-  estimate("Definition", "Tokens in its description and schema", (tool) => tool.definition_tokens),
-  {
-    title: "Carried",
-    hint: "The input tokens that its results took up in all later model calls",
-    value: (tool) => tool.carried_tokens,
-    cell: (tool) => grouped(tool.carried_tokens),
-  },
-  {
-    title: "Cost",
-    hint: "The cost of the carried tokens, at list price",
-    value: (tool) => tool.carried_cost_usd,
-    cell: (tool) => dollars(tool.carried_cost_usd),
-  },
+const NAMES = [
+  textColumn(
+    "Tool",
+    (tool) => tool.tool,
+    (tool) => anchor(callsOf(tool), tool.tool),
+  ),
+  textColumn(
+    "Server",
+    (tool) => tool.server,
+    (tool) => serverLink(tool.server),
+  ),
 ];
 
-/** @type {(peer: Peer | null) => HTMLElement | null} */
-const peerLine = (peer) =>
-  peer &&
-  h(
-    "span",
-    "line",
-    h("bdi", {}, peer.name ?? "unnamed"),
-    h("bdi", {}, peer.version),
-    (peer.capabilities ?? []).map((name) => h("span", "tag", name)),
-  );
+/** @type {Column<Tool>[]} */
+const TOKEN_COLUMNS = [
+  ...NAMES,
+  estimate("Results", (tool) => tool.result_tokens, "Tokens in all of its results"),
+  numberColumn(
+    "Share",
+    (tool) => tool.result_share,
+    (_, { result_share }) => h("span", "share", meter(result_share), percent(result_share, 1)),
+    "Its share of all tools' result tokens",
+  ),
+  estimate("Mean", (tool) => tool.mean_result_tokens, "Mean tokens per result"),
+  estimate("Arguments", (tool) => tool.argument_tokens, "Tokens in all of its arguments"),
+  estimate("Definition", (tool) => tool.definition_tokens, "Tokens in its description and schema"),
+  ...CARRIED,
+];
 
-/** @type {(client: Peer) => HTMLElement} */
-const clientLine = (client) => h("div", {}, peerLine(client));
+/** @type {Column<Tool>[]} */
+const CALL_COLUMNS = [
+  ...NAMES,
+  ...callsAndErrors((/** @type {Tool} */ tool) => callsOf(tool, "failed")),
+  numberColumn("p50", (tool) => tool.p50_ms, duration),
+  numberColumn("p95", (tool) => tool.p95_ms, duration),
+  numberColumn("Max", (tool) => tool.max_ms, duration),
+];
 
-/** @type {(server: Server) => HTMLElement} */
-function serverCard(server) {
-  /** @type {(count: number) => string} */
-  const tokens = (count) =>
-    (server.definition_method === "o200k_base" ? "" : "~") + counted(count, "token");
-  const size = `at most ${tokens(server.definition_tokens)} per turn`;
-  const uncalled = `${server.uncalled_tools.join(", ")} (${tokens(server.uncalled_tokens)})`;
-  return h(
-    "article",
-    "card",
-    h("h3", {}, server.server),
-    facts([
-      ["Protocol", server.protocols.join(", ")],
-      ["Server", peerLine(server.server_info)],
-      ["Clients", server.clients.length > 0 && h("div", {}, server.clients.map(clientLine))],
-      [
-        "Definitions",
-        server.listed_tools > 0 &&
-          `${counted(server.listed_tools, "tool")}, ${size}; a host may load them on demand`,
-      ],
-      ["APIs", apiHosts(server)],
-      ["Never called", server.uncalled_tools.length > 0 && uncalled],
-    ]),
-  );
-}
+/** @type {(tool: HostTool, only?: string) => string} */
+const hostCallsOf = ({ agent, tool }, only) => link("calls", { server: agent, tool, only });
 
-/** @returns {View} */
-export function toolsView() {
-  const table = sortableTable(COLUMNS, "Results");
-  const time = timeSection();
-  const servers = h("div");
-  const none = emptyState(
-    "No tool has been called",
-    h("p", {}, "Each tool's calls, errors, latency and tokens will be added up here."),
+/** @type {Column<HostTool>[]} */
+const HOST_COLUMNS = [
+  textColumn(
+    "Tool",
+    (tool) => tool.tool,
+    (tool) => anchor(hostCallsOf(tool), tool.tool),
+  ),
+  textColumn("Agent", (tool) => tool.agent),
+  ...callsAndErrors((/** @type {HostTool} */ tool) => hostCallsOf(tool, "failed")),
+  CONTEXT,
+  ...CARRIED,
+];
+
+/** @type {Page} */
+export async function toolsPage() {
+  const report = await getReport();
+  const called = report.tools.filter((tool) => tool.calls > 0 || tool.result_tokens > 0);
+  const cuts = called.map(
+    ({ tool, cut_results: cut }) =>
+      cut &&
+      note(
+        `The host cut ${counted(cut.count, "result")} of ${tool} from ${grouped(cut.returned_tokens)} tokens ` +
+          `to ${grouped(cut.sent_tokens)}, or moved the rest to a file.`,
+      ),
   );
-  const tools = h("section", {}, table.element, h("p", "dim", LEGEND));
-  const hasChanged = changeDetector();
-  return {
-    element: h("div", "page", none, tools, time.element, servers),
-    async update() {
-      const report = await getReport();
-      if (!hasChanged([report.tools, report.servers, report.missing_costs])) return;
-      const called = report.tools.filter((tool) => tool.calls > 0);
-      none.hidden = called.length > 0;
-      tools.hidden = !none.hidden;
-      table.show(called);
-      time.show(called);
-      fill(
-        servers,
-        missingCosts(report.missing_costs),
-        report.servers.length > 0 && h("h2", {}, "Servers"),
-        report.servers.map(serverCard),
-      );
-    },
-  };
+  const uncounted = report.servers.map(
+    ({ server, uncounted_results: count }) =>
+      count > 0 &&
+      note(`Not counted: ${counted(count, "result")} of ${server}, too large to read.`),
+  );
+  const { host_tools } = report;
+  const hint = h("p", {}, "Each tool's calls, errors, latency and tokens will be added up here.");
+  return [
+    called.length + host_tools.length === 0 && emptyState("No tool has been called", hint),
+    called.length > 0 &&
+      section(
+        "Tokens",
+        table("tokens", TOKEN_COLUMNS, called, keyOfTool),
+        uncounted,
+        cuts,
+        note(LEGEND),
+      ),
+    called.length > 0 && section("Calls", table("calls", CALL_COLUMNS, called, keyOfTool)),
+    host_tools.length > 0 &&
+      section(
+        "Agents' own tools",
+        table("host_tools", HOST_COLUMNS, host_tools, (tool) => `${tool.agent} ${tool.tool}`),
+        note("These are built into the host, or belong to a server that toolspan did not trace."),
+      ),
+    ...apiSections(called),
+    missingCosts(report.missing_costs),
+    serverCards(report),
+  ];
 }

@@ -1,5 +1,9 @@
 // The responses of the `/api/` routes, and the interfaces between the page's modules.
 
+import type { Finding, Report } from "./report.d.ts";
+
+export type * from "./report.d.ts";
+
 export interface Status {
   version: number;
   loading: number | null;
@@ -9,14 +13,32 @@ export interface Status {
   findings: number;
   servers: string[];
   sources: string[];
-  since: string | null;
-  only_server: string | null;
-  only_tool: string | null;
-  only_user: string | null;
-  only_client: string | null;
+  since?: string | null;
+  only_server?: string | null;
+  only_tool?: string | null;
+  only_user?: string | null;
+  only_client?: string | null;
 }
 
-export interface Row {
+export interface Commands {
+  state_option: string;
+  files: string;
+}
+
+export interface Search {
+  progress: number;
+  done: boolean;
+  matches: number;
+}
+
+export interface Marks {
+  turn: number | null;
+  side_call: boolean;
+  at_least: boolean;
+  uncounted: boolean;
+}
+
+export interface Row extends Marks {
   id: string;
   parent: string | null;
   kind:
@@ -64,161 +86,83 @@ export interface LogEntry {
   shared: boolean;
 }
 
-export interface ApiHost {
-  host: string;
-  seconds: number;
-  requests: number;
-  errors: number;
-}
+export type Absence = "none" | "not_kept" | "too_large" | "overload" | "never_kept" | "unobserved";
 
-export interface TimeSplit {
-  own_seconds: number;
-  api_seconds: number;
-  unclear_seconds: number;
-  hosts: ApiHost[];
-}
-
-export interface ModelUse {
-  calls: number;
-  cost_usd: number | null;
+export interface Detail {
+  reason: string | null;
+  request: string | null;
+  response: string | null;
+  absences: [Absence, Absence];
+  sizes: [number | null, number | null];
+  late_after: number | null;
+  prompt: { instructions: string | null; tools: string | null; earlier_messages: number } | null;
+  provider_error: { kind?: string; text?: string } | null;
+  command: string | null;
+  progress: ProgressUpdate[];
+  progress_dropped: number;
+  logged_error: string | null;
+  logs: LogEntry[];
+  logs_dropped: number;
+  attributes: [string, string][];
 }
 
 export interface Call {
   call: Row;
   trace: string;
   is_alone: boolean;
+  parent: Row | null;
+  children: Row[];
+  run: string | null;
   findings: Finding[];
-  detail: {
-    reason: string | null;
-    request: string | null;
-    response: string | null;
-    progress: ProgressUpdate[];
-    progress_dropped: number;
-    logged_error: string | null;
-    logs: LogEntry[];
-    logs_dropped: number;
-    attributes: [string, string][];
-  } | null;
+  detail: Detail | null;
 }
 
-export interface Finding {
-  kind: string;
-  server: string;
-  tool: string | null;
-  message: string;
-  advice: string;
-  inferred: boolean;
-  count: number;
-  last_seen: string;
-  span_id: string | null;
+export interface Waterfall {
+  of: Row;
+  run: Row | null;
+  total: number;
+  trace_total: number;
+  from: number;
+  earlier: string | null;
+  later: string | null;
+  rows: Row[];
 }
 
-export interface ContextCost {
-  context_tokens: number | null;
-  context_method: string | null;
-  carried_tokens: number | null;
-  carried_cost_usd: number | null;
+export interface SnapshotCall extends Pick<Call, "call" | "trace" | "findings" | "detail"> {
+  marks: Marks;
+  session: number;
 }
 
-export interface Tool extends ContextCost {
-  server: string;
-  tool: string;
-  calls: number;
-  errors: number;
-  p50_ms: number | null;
-  p95_ms: number | null;
-  argument_tokens: number;
-  result_tokens: number;
-  mean_result_tokens: number | null;
-  result_share: number;
-  definition_tokens: number | null;
-  token_method: string;
-  time: TimeSplit | null;
-  model_calls: ModelUse | null;
+export interface Snapshot {
+  exported: string;
+  with_content: boolean;
+  report: Report;
+  calls: SnapshotCall[];
 }
 
-export interface Peer {
-  name?: string;
-  version?: string;
-  capabilities?: string[];
+/** The next three come from the traffic, so any field may have any value. */
+export interface Message {
+  role?: unknown;
+  parts?: Part[];
 }
 
-export interface Server {
-  server: string;
-  listed_tools: number;
-  definition_tokens: number;
-  uncalled_tools: string[];
-  uncalled_tokens: number;
-  api_hosts: ApiHost[] | null;
-  definition_method: string;
-  protocols: string[];
-  clients: Peer[];
-  server_info: Peer | null;
-}
+export type Part = Partial<
+  Record<"type" | "kind" | "name" | "content" | "arguments" | "response", string>
+>;
 
-export interface Turn {
-  turn: number;
-  span_id: string;
-  input_tokens: number | null;
-  cost_usd: number | null;
-  carried_tokens: Record<string, number>;
-}
+export type Definition = Partial<
+  Record<"name" | "description" | "inputSchema" | "outputSchema", unknown>
+>;
 
-export interface AgentRun {
-  agent: string;
-  span_id: string;
-  started: string;
-  seconds: number | null;
-  outcome: string | null;
-  input_tokens: number | null;
-  output_tokens: number | null;
-  cost_usd: number | null;
-  turns: Turn[];
-  tools: (ContextCost & { tool: string; calls: number })[];
-}
-
-export interface Caller {
-  name: string | null;
-  versions?: string[];
-  calls: number;
-  errors: number;
-  argument_tokens: number;
-  result_tokens: number;
-  token_method: string;
-  last_call: string;
-}
-
-export interface MissingCost {
-  server: string;
-  calls: number;
-  message: string;
-  remedy: string | null;
-}
-
-export interface Report {
-  users: Caller[];
-  clients: Caller[];
-  tools: Tool[];
-  servers: Server[];
-  agent_runs: AgentRun[];
-  missing_costs: MissingCost[];
-  findings: Finding[];
-}
-
-export interface View {
-  element: HTMLElement;
-  /** This is called when the URL or the traffic has changed. */
-  update(parameters: URLSearchParams, status: Status): Promise<void>;
-  /** Moves the selection by this many rows. */
-  move?(rows: number): void;
-}
+/** Draws a view. It is called whenever the URL or the traffic has changed. */
+export type Page = (status: Status) => Promise<Child[]>;
 
 export interface Column<T> {
   title: string;
   hint?: string;
   /** Returns the value to sort by. A column of numbers is aligned right. */
   value(row: T): string | number | null;
-  cell(row: T): Node | string;
+  cell(row: T): Child;
   isText?: boolean;
 }
 

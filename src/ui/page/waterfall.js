@@ -1,13 +1,24 @@
-// Draws the spans of a session or a trace on one timeline.
+// Draws spans on one timeline.
 
-/** @import { Row, View } from "./types.d.ts" */
+/** @import { Child, Row, Waterfall } from "./types.d.ts" */
 
-import { getReport, getWaterfall } from "./api.js";
-import { contextChart } from "./chart.js";
-import { changeDetector, fill, h, styled } from "./dom.js";
-import { counted, dayAndTime, dollars, duration, grouped, roundStep } from "./format.js";
-import { chooser, emptyState, nameLabel, toneOf } from "./parts.js";
-import { choose } from "./route.js";
+import { getWaterfall } from "./api.js";
+import { h, keyed, styled } from "./dom.js";
+import { counted, duration, grouped, roundStep } from "./format.js";
+import { callLink, nameLabel } from "./parts.js";
+import { choose, parameter, remember } from "./route.js";
+import { hasFailed, stateOf, tokensIn, tokensOut, toneOf } from "./rows.js";
+
+/**
+ * Gets the part of a waterfall that holds the chosen call. That part stays when the call is closed.
+ * @type {(scope: string) => Promise<Waterfall | null>}
+ */
+export async function chosenWaterfall(scope) {
+  const [of, near] = [parameter("of"), parameter("call") || parameter("near")];
+  const found = await getWaterfall(of, scope, near);
+  if (found && found.total > found.rows.length && of === parameter("of")) remember({ near });
+  return found;
+}
 
 /**
  * Orders the spans so that each follows its parent, and pairs each with its depth.
@@ -24,118 +35,72 @@ function nested(rows) {
   return under(null, 0);
 }
 
-/** @type {(tree: [Row, number][]) => HTMLElement} */
-function lanes(tree) {
-  const start = Math.min(...tree.map(([row]) => row.start));
-  const span = Math.max(0.5, ...tree.map(([row]) => row.start + (row.duration ?? 0) - start));
+/** @type {(waterfall: Waterfall) => Child} */
+const parts = ({ from, rows, total, earlier, later }) =>
+  total > rows.length &&
+  h(
+    "p",
+    "line",
+    h(
+      "span",
+      "dim",
+      `${grouped(from + 1)} to ${grouped(from + rows.length)} of ${counted(total, "span")}`,
+    ),
+    earlier && callLink(earlier, "Earlier spans"),
+    later && callLink(later, "Later spans"),
+  );
+
+/** @type {(waterfall: Waterfall) => HTMLElement} */
+export function lanes(waterfall) {
+  const { rows } = waterfall;
+  const start = Math.min(...rows.map((row) => row.start));
+  const span = Math.max(0.5, ...rows.map((row) => row.start + (row.duration ?? 0) - start));
   /** @type {(millis: number) => string} */
   const percent = (millis) => `${(100 * millis) / span}%`;
-  const step = roundStep(span, 6);
-  const ticks = Array.from({ length: Math.ceil((span * 0.92) / step) }, (_, at) =>
+  const step = roundStep(span, 4);
+  const ticks = Array.from({ length: Math.ceil((span * 0.85) / step) }, (_, at) =>
     styled(h("small", "mark", at ? duration(at * step) : "0"), { left: percent(at * step) }),
   );
-  const lines = tree.map(([row, depth]) => {
+  const chosen = parameter("call");
+  const lines = nested(rows).map(([row, depth]) => {
+    const state =
+      row.outcome !== "ok" && h("span", hasFailed(row) ? "tag bad" : "tag", stateOf(row));
     const bar = h("span", `span ${row.kind} ${toneOf(row.outcome)}`);
-    return h(
+    const line = h(
       "div",
       {
         className: `row ${row.kind}`,
         role: "option",
         id: `span-${row.id}`,
-        onpointerdown: chooser(row),
+        ariaSelected: String(row.id === chosen),
+        onclick: () => choose({ call: row.id }),
       },
-      styled(nameLabel(row), { paddingLeft: `${Math.min(depth, 8) * 16}px` }),
-      h("span", `number ${toneOf(row.outcome)}`, duration(row.duration)),
-      h("span", "number", grouped(row.tokens_out, row.rough)),
+      styled(nameLabel(row, state), { paddingLeft: `${Math.min(depth, 8) * 14}px` }),
+      h("span", "number", duration(row.duration)),
+      h("span", "number", tokensIn(row)),
+      h("span", "number", tokensOut(row)),
       h(
         "span",
-        { className: "lane", title: row.outcome },
+        "lane",
         styled(bar, { left: percent(row.start - start), width: percent(row.duration ?? 0) }),
       ),
     );
+    return keyed(row.id, line);
   });
+  const list = h("div", { role: "listbox", ariaLabel: "Spans", tabIndex: 0 }, lines);
+  if (rows.some((row) => row.id === chosen))
+    list.setAttribute("aria-activedescendant", `span-${chosen}`);
   return h(
     "div",
     "waterfall",
+    parts(waterfall),
     h(
       "div",
       "row headings",
       h("span", {}, "Span"),
-      h("span", "number", "Time"),
-      h("span", "number", "Tokens out"),
+      ["Time", "Tokens in", "Out"].map((title) => h("span", "number", title)),
       h("span", "lane", ticks),
     ),
-    h("div", { role: "listbox", ariaLabel: "Spans" }, lines),
+    list,
   );
-}
-
-/**
- * @param {"session" | "trace"} of
- * @returns {View}
- */
-export function waterfallView(of) {
-  const [title, chart, spans] = [h("div", "line title"), h("div"), h("div")];
-  const [haveRowsChanged, hasRunChanged] = [changeDetector(), changeDetector()];
-  /** @type {Row[]} */
-  let order = [];
-  /** @type {string | null} */
-  let chosen = null;
-
-  /** @type {(rows: Row[], total: number) => Promise<void>} */
-  async function draw(rows, total) {
-    const tree = nested(rows);
-    order = tree.map(([row]) => row);
-    const agent = rows.find((row) => row.kind === "agent");
-    const run = agent && (await getReport()).agent_runs.find((run) => run.span_id === agent.id);
-    const first = agent ?? order[0];
-    const kind = of === "session" ? "Session of" : "Trace of";
-    const notes = [
-      first && dayAndTime(first.start),
-      total > rows.length
-        ? `${grouped(rows.length)} of ${counted(total, "span")}`
-        : counted(total, "span"),
-      run?.input_tokens &&
-        `${counted(run.input_tokens, "token")} in and ${grouped(run.output_tokens)} out, as reported`,
-      run?.cost_usd && `${dollars(run.cost_usd)} at list price`,
-    ];
-    fill(
-      title,
-      h("h2", {}, `${agent && of === "trace" ? "Run of" : kind} ${first?.server}`),
-      h("span", "dim", notes.filter(Boolean).join(" · ")),
-    );
-    if (hasRunChanged(run ?? null)) fill(chart, run && of === "trace" && contextChart(run));
-    fill(spans, lanes(tree));
-  }
-
-  return {
-    element: h("div", "page", title, chart, spans),
-    async update(parameters, status) {
-      const found = await getWaterfall(parameters.get("of") ?? "", of);
-      if (haveRowsChanged(found ?? status.loading === null)) {
-        if (found) {
-          await draw(found.rows, found.total);
-        } else {
-          fill(title);
-          hasRunChanged(null);
-          fill(chart);
-          fill(
-            spans,
-            emptyState(status.loading === null ? `This ${of} was not found` : "Reading…"),
-          );
-        }
-      }
-      const call = parameters.get("call");
-      for (const line of spans.querySelectorAll("[role=option]")) {
-        line.ariaSelected = String(line.id === `span-${call}`);
-        if (line.ariaSelected === "true" && call !== chosen)
-          line.scrollIntoView({ block: "nearest" });
-      }
-      chosen = call;
-    },
-    move(rows) {
-      const at = order.findIndex((row) => row.id === chosen);
-      const next = order[Math.max(0, Math.min(order.length - 1, at + rows))];
-      if (next) choose({ call: next.id });
-    },
-  };
 }

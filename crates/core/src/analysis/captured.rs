@@ -1,5 +1,6 @@
 //! Picks out the parts of masked bodies that `--capture-content` puts in spans.
 
+use crate::event::Opening;
 use crate::event::agent::PromptContent;
 use crate::record::Body;
 use crate::record::header::{Header, MAX_ATTRIBUTE_BYTES};
@@ -12,6 +13,7 @@ use crate::wire::shorten::shorten;
 
 /// The most of one body that is shown to a person.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
+const MAX_STATUS_BYTES: usize = 1024;
 
 pub fn arguments(header: &Header, request: &Message, body: &Body) -> Option<String> {
     if header.spans.whole_bodies {
@@ -37,6 +39,27 @@ pub fn task_result(header: &Header, body: &Body) -> Option<String> {
     let members = members(body)?;
     let status = members.get("result").or(members.get("params"))?.object()?;
     status.get("result").map(attribute)
+}
+
+/// A person is shown the result that came after a cancellation. A span has none, since the client never used it.
+pub fn late_result(header: &Header, body: &Body) -> Option<String> {
+    if header.spans.whole_bodies { shown(body) } else { None }
+}
+
+/// A person is shown the request that started a task. Among spans, only the call's own has it.
+pub fn task_request(header: &Header, call: &Opening) -> Option<String> {
+    if header.spans.whole_bodies { call.content.as_deref().map(shortened) } else { None }
+}
+
+/// A person is shown a task's status messages among its progress.
+pub fn task_status_message(header: &Header, body: &Body) -> Option<String> {
+    if !header.spans.whole_bodies {
+        return None;
+    }
+    let members = members(body)?;
+    let status = members.get("result").or(members.get("params"))?.object()?;
+    let text = status.string("statusMessage").or(status.object("task").string("statusMessage"))?;
+    Some(clip(&text, MAX_STATUS_BYTES).into_owned())
 }
 
 pub fn tool_arguments(body: &Body) -> Option<String> {

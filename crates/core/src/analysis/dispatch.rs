@@ -142,6 +142,8 @@ impl Dispatcher {
                 findings,
             })) => {
                 self.mcp.restore_start_up(answered, start_up_began);
+                let is_captured = self.context.header.spans.capture_content;
+                let stderr = if is_captured { stderr } else { String::new() };
                 self.server = ServerProcess { has_answered: answered, stderr };
                 self.mcp.had_gap = had_gap;
                 self.context.unattached = Storable::restore(&findings);

@@ -38,6 +38,8 @@ pub struct Replay {
 pub struct DisplayOptions {
     /// Replaces each recording's own limit for a large result.
     pub large_result: Option<u64>,
+    /// Whether to give the events as if no content had been captured.
+    pub hides_content: bool,
 }
 
 impl Replay {
@@ -58,7 +60,10 @@ impl Replay {
         let id = record.recording;
         let is_exit = matches!(record.entry, Entry::Exit(_));
         self.last_seq.insert(id, record.seq);
-        let Some(record) = self.reprice(record) else { return Vec::new() };
+        let Some(mut record) = self.reprice(record) else { return Vec::new() };
+        if self.display.is_some_and(|display| display.hides_content) {
+            record.remove_content();
+        }
         if let Entry::Start(header) = &record.entry {
             // The `carry` records that follow will restore any earlier state.
             let mut analyzer = analyzer_for(header.clone(), self.display);
@@ -125,7 +130,7 @@ impl Replay {
 fn analyzer_for(mut header: Arc<Header>, display: Option<DisplayOptions>) -> Analyzer {
     if let Some(display) = display {
         let spans = &mut Arc::make_mut(&mut header).spans;
-        spans.capture_content = true;
+        spans.capture_content = !display.hides_content;
         spans.whole_bodies = true;
         spans.large_result = display.large_result.or(spans.large_result);
     }

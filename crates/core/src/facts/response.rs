@@ -2,6 +2,7 @@
 
 use super::{FactExtractor, MAX_TEXT_BYTES, classify, content};
 use crate::ids::Digest;
+use crate::record::content::QUOTED_INPUT;
 use crate::record::message::{
     Failure, ListedTool, Message, Round, Sampling, Task, TaskStatus, Usage,
 };
@@ -75,8 +76,7 @@ impl FactExtractor<'_> {
     pub(super) fn error(&self, error: &Object) -> Message {
         let code = error.number("code");
         let message = error.string("message").unwrap_or_default();
-        // pydantic quotes the arguments that it refused, and those are content.
-        let quote = if self.capture_content { None } else { message.find("input_value=") };
+        let quote = if self.capture_content { None } else { message.find(QUOTED_INPUT) };
         let text = self.mask_and_clip(&message[..quote.unwrap_or(message.len())], MAX_TEXT_BYTES);
         let failure = Failure { code, text: Some(text), class: classify(code, &message) };
         Message { failure: Some(Box::new(failure)), ..Message::default() }

@@ -14,6 +14,7 @@
 pub mod api;
 pub mod carry;
 mod close;
+pub(crate) mod content;
 mod defaults;
 mod entry;
 pub mod header;

@@ -184,7 +184,8 @@ impl Mcp {
         if let Some((_, cancelled)) = fallback
             && cancelled.outcome == Outcome::Cancelled
         {
-            let ending = Ending { late_result: Some(cx.now), ..*cancelled };
+            let content = body.and_then(|body| captured::late_result(&cx.header, body));
+            let ending = Ending { late_result: Some(cx.now), content, ..*cancelled };
             return operations.end_request(cx, opening, ending);
         }
         let mut ending = Ending::answered(cx.now, response);

@@ -14,6 +14,7 @@ mod messages;
 mod notifications;
 mod operations;
 mod probes;
+mod progress;
 mod requests;
 mod rounds;
 mod sessions;

@@ -75,7 +75,7 @@ impl Mcp {
         }
         match open {
             Some(open) if open.is_cancelled() => {}
-            Some(open) => self.requests.add_progress(open.seq, cx.now, *step),
+            Some(open) => self.requests.add_progress(cx, open.seq, *step),
             None => self.tasks.add_progress(cx, &notification, *step),
         }
     }

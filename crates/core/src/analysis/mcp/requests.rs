@@ -8,6 +8,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use jiff::Timestamp;
 
 use super::probes::{DISCOVER, INITIALIZE, wait_after_refusal};
+use super::progress;
+use crate::analysis::context::Context;
 use crate::analysis::storable::{Storable, mirrored};
 use crate::event::{Ending, Opening, Outcome};
 use crate::ids::{Digest, ExchangeId};
@@ -21,8 +23,6 @@ pub const MAX_IN_FLIGHT: usize = 100_000;
 /// The most content and progress that all open requests hold together. Beyond it, new content and
 /// progress are dropped.
 const MAX_HELD_BYTES: usize = 64 << 20;
-/// The most progress notifications that one request keeps. Further ones are only counted.
-pub const MAX_PROGRESS: usize = 128;
 
 /// The request that opens a subscription. It stays open until one side cancels it.
 pub const LISTEN: &str = "subscriptions/listen";
@@ -207,14 +207,12 @@ impl Requests {
         self.open.entry(seq).and_modify(|open| open.cancellation = Some(Box::new(ending)));
     }
 
-    pub fn add_progress(&mut self, seq: u64, time: Timestamp, step: Progress) {
-        let Some(OpenRequest { opening, .. }) = self.open.get_mut(&seq) else { return };
-        if opening.progress.len() < MAX_PROGRESS && self.held_bytes < MAX_HELD_BYTES {
-            self.held_bytes += progress_bytes(&step);
-            opening.progress.push((time, step));
-        } else {
-            opening.progress_dropped = opening.progress_dropped.saturating_add(1);
-        }
+    pub fn add_progress(&mut self, cx: &Context, seq: u64, step: Progress) {
+        let Some(open) = self.open.get_mut(&seq) else { return };
+        let has_room = self.held_bytes < MAX_HELD_BYTES;
+        self.held_bytes -= open.held_bytes();
+        progress::add(cx, &mut open.opening, step, has_room);
+        self.held_bytes += open.held_bytes();
     }
 
     pub fn set_fallback(&mut self, seq: u64, deadline: Timestamp, ending: Ending) {

@@ -47,7 +47,9 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
         slow_start(call),
     ];
     for (problem, mut evidence) in found.into_iter().flatten() {
-        if let Some(line) = call.inside.logs.error_line()
+        // An earlier segment may have left logs on the call, though content is now hidden.
+        if cx.header.spans.capture_content
+            && let Some(line) = call.inside.logs.error_line()
             && call.ending.outcome.is_failure()
         {
             evidence += &format!("; the server logged: {}", clip(&line, MAX_QUOTED_BYTES));

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::task::Task;
+use crate::analysis::captured;
 use crate::analysis::context::Context;
 use crate::analysis::expiring::{Expiring, MAX_ENTRIES};
 use crate::analysis::mcp::operations::Operations;
-use crate::analysis::mcp::requests::MAX_PROGRESS;
+use crate::analysis::mcp::progress;
 use crate::analysis::mcp::sessions::SessionKey;
 use crate::analysis::storable::Storable;
 use crate::event::position::{SpanKey, SpanPosition};
@@ -58,7 +59,9 @@ impl Tasks {
         let position =
             SpanPosition::under(&call.position.own, &cx.header, cx.span_key(SpanKey::TASK));
         let request = request_for_task(&call.request);
-        let mut task = Task::new(Opening::new(cx.now, position, Box::new(request)));
+        let content = captured::task_request(&cx.header, call);
+        let mut task =
+            Task::new(Opening { content, ..Opening::new(cx.now, position, Box::new(request)) });
         if let Some(mut earlier) = self.take(&key) {
             task.opening.ambiguous = earlier.is_working();
             earlier.opening.ambiguous |= earlier.is_working();
@@ -117,11 +120,8 @@ impl Tasks {
         let opening = &mut task.opening;
         if !task.finished && opening.request.from != notification.from {
             let held = opening.progress.len();
-            if held < MAX_PROGRESS && self.held_progress + held < MAX_HELD_PROGRESS {
-                opening.progress.push((cx.now, step));
-            } else {
-                opening.progress_dropped = opening.progress_dropped.saturating_add(1);
-            }
+            let has_room = self.held_progress + held < MAX_HELD_PROGRESS;
+            progress::add(cx, opening, step, has_room);
         }
         self.keep(cx, key, task);
     }

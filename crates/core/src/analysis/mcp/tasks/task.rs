@@ -6,11 +6,12 @@ use crate::analysis::captured;
 use crate::analysis::context::Context;
 use crate::analysis::mcp::inputs::Inputs;
 use crate::analysis::mcp::operations::Operations;
+use crate::analysis::mcp::progress;
 use crate::analysis::storable::mirrored;
 use crate::event::{Ending, Opening, OperationKind, Outcome, Party};
 use crate::ids::Digest;
 use crate::record::Body;
-use crate::record::message::{Message, TaskStatus};
+use crate::record::message::{Message, Progress, TaskStatus};
 use crate::wire::jsonrpc::MessageKind;
 
 /// How long an unfinished task is remembered after the last message about it.
@@ -79,6 +80,7 @@ impl Task {
             self.inputs.add(cx, asked.inputs, &self.opening);
         }
         let Some(task) = &mut message.task else { return };
+        self.note_status_message(cx, body);
         match (task.status, task.response.take()) {
             (None | Some(TaskStatus::Working | TaskStatus::Unknown), _) => {}
             (_, Some(response)) => {
@@ -142,6 +144,15 @@ impl Task {
         self.finish(cx, operations, ending);
     }
 
+    /// Each poll repeats the message, so only a new one is kept.
+    fn note_status_message(&mut self, cx: &Context, body: Option<&Body>) {
+        let text = body.and_then(|body| captured::task_status_message(&cx.header, body));
+        let last = self.opening.progress.last().and_then(|(_, step)| step.text.as_ref());
+        if !self.finished && text.is_some() && text.as_ref() != last {
+            progress::add(cx, &mut self.opening, Progress { text, ..Progress::default() }, true);
+        }
+    }
+
     fn await_result(&mut self, status: Ending) {
         if !self.finished {
             self.fallback = Some(Box::new(self.take_final_status().unwrap_or(status)));
@@ -170,6 +181,7 @@ impl Task {
             self.inputs.end_all(cx, operations, &unanswered);
             operations.end(cx, OperationKind::Task, self.opening.clone(), ending);
             self.opening.progress = Vec::new();
+            self.opening.content = None;
             self.answered = Vec::new();
         }
     }

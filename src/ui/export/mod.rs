@@ -1,0 +1,82 @@
+//! Writes chosen calls as one HTML file, which opens as the page with no server and no network.
+
+mod document;
+mod mask;
+mod snapshot;
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use toolspan_core::analysis::{DisplayOptions, Replayed};
+use toolspan_core::event::Event;
+use toolspan_core::ids::{SpanId, TraceId};
+use toolspan_core::redact::Redactor;
+use toolspan_store::feed::{Feed, Needs, Settings};
+
+use self::snapshot::Snapshot;
+use crate::report::Tally;
+
+pub struct Export {
+    pub settings: Settings,
+    pub tool: Option<String>,
+    pub choice: Choice,
+    pub with_content: bool,
+    pub redactor: Redactor,
+}
+
+/// Which of the feed's spans are wanted.
+pub enum Choice {
+    All,
+    Trace(TraceId),
+    Spans(HashSet<SpanId>),
+}
+
+impl Export {
+    /// Gives the file's text, and the number of spans in it.
+    pub fn html(self) -> Result<(String, usize)> {
+        let Self { settings, tool, choice, with_content, redactor } = self;
+        let display = Some(DisplayOptions { hides_content: !with_content, ..Default::default() });
+        let mut feed =
+            Feed::open(Settings { display, needs: Needs::Everything, follows: false, ..settings })?;
+        let mut tally = Tally::new(&feed.settings);
+        let mut snapshot = Snapshot::new(tool.clone(), with_content);
+        while let Some(replayed) = feed.next_of_any_server() {
+            if choice.keeps(&replayed.event) {
+                choice.add_to(&mut tally, &replayed);
+                if feed.wants(&replayed.header) {
+                    snapshot.add(&replayed, false)?;
+                }
+            }
+        }
+        for replayed in feed.pending().filter(|replayed| choice.keeps(&replayed.event)) {
+            snapshot.add(&replayed, true)?;
+        }
+        let spans = snapshot.spans();
+        ensure!(spans > 0, "there are no spans to export");
+        let mut data = snapshot.finish(&tally.report(tool.as_deref()));
+        mask::mask(&mut data, &redactor);
+        Ok((document::document(&data), spans))
+    }
+}
+
+impl Choice {
+    pub fn keeps(&self, event: &Event) -> bool {
+        let own = event.position().map(|position| &position.own);
+        match self {
+            Self::All => true,
+            Self::Trace(trace) => own.is_some_and(|own| own.trace == *trace),
+            Self::Spans(spans) => own.is_some_and(|own| spans.contains(&own.span)),
+        }
+    }
+
+    /// A finding's own event has no span, so only `All` keeps it. Otherwise it is made again from its call.
+    fn add_to(&self, tally: &mut Tally, Replayed { header, event, .. }: &Replayed) {
+        tally.add(header, event);
+        if !matches!(self, Self::All) {
+            let span = event.position().map(|position| position.own.span);
+            for finding in event.findings().iter().filter(|finding| finding.span == span) {
+                tally.add(header, &Event::Finding(Box::new(finding.clone())));
+            }
+        }
+    }
+}
