@@ -161,9 +161,11 @@ export class CallsView {
     const { total, located } = fetched;
     this.#scroller.resize(total);
     if (this.#at === null) {
-      this.#scroller.position = top;
+      // The user may have left and come back while the rows were on their way.
+      const wanted = Number(parameter("at")) || 0;
+      this.#scroller.position = wanted;
       // While toolspan is still reading, that row may not be there yet.
-      if (top <= total) this.#at = parameter("at");
+      if (wanted <= total) this.#at = parameter("at");
     }
     if (this.#follows) this.#scroller.position = total;
     if (located !== null && this.#chosen.isSought) {
