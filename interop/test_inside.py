@@ -7,7 +7,7 @@ import pytest
 from support.api import HOST, SLOW_SECONDS, run_api
 from support.api_servers import SERVERS, TOKEN, direct, traced
 from support.commands import toolspan
-from support.processes import Sandbox
+from support.processes import Sandbox, eventually
 
 TUNNEL, OPEN = "--api-calls", f"--intercept={HOST}"
 STATUS = "http.response.status_code"
@@ -181,8 +181,11 @@ def test_a_servers_model_call_and_its_logs_belong_to_their_tools(sandbox, api):
     with traced(sandbox, api, SERVERS["httpx"], *options) as session:
         session.call("model", "summarize", url=f"{api.https}/v1/messages")
         session.call("path", "fetch", url=f"{api.https}/keys/{SECRET}?key=private-query")
+        # A line that toolspan reads after the next call has begun belongs to that call.
         session.call("crash", "crash")
+        assert eventually(lambda: "KeyError: 'no such shelf'" in sandbox.stderr("server"))
         session.call("log", "log", text=f"signing in with {SECRET}")
+        assert eventually(lambda: "signing in with" in sandbox.stderr("server"))
         session.call("sign in", "sign_in")
 
     [chat] = session.inside("model")
