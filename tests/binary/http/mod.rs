@@ -2,6 +2,7 @@ mod callers;
 mod correlation;
 mod networks;
 mod operation;
+mod pooling;
 mod safety;
 mod transparency;
 

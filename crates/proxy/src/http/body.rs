@@ -41,6 +41,9 @@ impl CopiedBody {
         is_copied: bool,
     ) -> Self {
         let copy = if is_copied { exchange.copier(direction) } else { None };
+        if direction == Direction::Request {
+            exchange.set_is_uploading(true);
+        }
         let mut body = Self {
             direction,
             source: Some(source),
@@ -79,8 +82,9 @@ impl CopiedBody {
     fn end(&mut self, how: CloseReason) {
         self.source = None;
         self.copy.take();
-        if self.direction == Direction::Response {
-            self.exchange.ended(how, None);
+        match self.direction {
+            Direction::Request => self.exchange.set_is_uploading(false),
+            Direction::Response => self.exchange.ended(how, None),
         }
     }
 

@@ -84,6 +84,7 @@ impl Traffic {
             is_observed,
             reports_sizes: is_observed && reports_sizes,
             is_stream: AtomicBool::new(false),
+            is_uploading: AtomicBool::new(false),
             end: OnceLock::new(),
         })
     }
@@ -95,6 +96,7 @@ pub struct Exchange {
     is_observed: bool,
     reports_sizes: bool,
     is_stream: AtomicBool,
+    is_uploading: AtomicBool,
     end: OnceLock<(CloseReason, Option<String>)>,
 }
 
@@ -116,6 +118,15 @@ impl Exchange {
         if self.is_observed {
             self.traffic.queue.send(Observation::HungUp(self.id));
         }
+    }
+
+    /// Whether the client is still sending the request's body.
+    pub fn is_uploading(&self) -> bool {
+        self.is_uploading.load(Relaxed)
+    }
+
+    pub fn set_is_uploading(&self, is_uploading: bool) {
+        self.is_uploading.store(is_uploading, Relaxed);
     }
 
     pub fn set_is_stream(&self, is_stream: bool) {

@@ -3,14 +3,17 @@
 //! It streams both ways, never times out an exchange that has begun, and never sends a request twice.
 
 mod body;
+mod connection;
 mod exchange;
 pub mod guard;
 pub mod headers;
 mod held;
 pub mod listener;
 mod plain_text;
+mod pool;
 mod protocol;
 mod proxy;
+mod send_error;
 mod transit;
 mod upgraded;
 mod upstream;

@@ -18,11 +18,13 @@ use super::exchange::{Exchange, Traffic};
 use super::guard::Guard;
 use super::headers::{Origins, join_cookies, remove_hop_by_hop};
 use super::plain_text::own_response;
+use super::pool::{Lease, LeasedBody};
 use super::protocol::Protocol;
+use super::send_error::SendError;
 use super::transit::{Responded, Transit};
 use super::upstream::Upstream;
 
-type ResponseBody = Either<CopiedBody, Full<Bytes>>;
+type ResponseBody = Either<LeasedBody<CopiedBody>, Full<Bytes>>;
 
 pub struct Proxy {
     upstream: Upstream,
@@ -100,8 +102,8 @@ impl Proxy {
             Err(error) => return own_response(StatusCode::BAD_REQUEST, &with_causes(&error)),
         };
         match self.upstream.send(head, body, &sent.dialled, self.traffic.open()).await {
-            Ok(response) => self.relay(response, &sent, transit),
-            Err(error) => self.bad_gateway(&error, &transit.exchange),
+            Ok((response, lease)) => self.relay(response, lease, &sent, transit),
+            Err(error) => self.bad_gateway(error, &transit.exchange),
         }
     }
 
@@ -118,6 +120,7 @@ impl Proxy {
     fn relay(
         &self,
         response: Response<Incoming>,
+        mut lease: Option<Lease>,
         sent: &SentRequest,
         transit: Transit,
     ) -> Response<ResponseBody> {
@@ -126,6 +129,10 @@ impl Proxy {
         let has_length = body.size_hint().exact().is_some();
         let Responded { mut body, body_type, is_upgraded } =
             transit.respond(&mut head, body, Some(public_host));
+        // An upgrade and the rest of a request must go on even while the client reads nothing.
+        if let Some(lease) = lease.take_if(|_| is_upgraded || body.exchange.is_uploading()) {
+            lease.detach();
+        }
         let is_stream = body_type.media == Media::EventStream;
         body.exchange.set_is_stream(is_stream || is_upgraded);
         remove_hop_by_hop(&mut head.headers, is_upgraded);
@@ -143,22 +150,21 @@ impl Proxy {
                 body.rewrite = self.protocol.stream_rewrite(origins());
             }
         }
-        Response::from_parts(head, Either::Left(body))
+        Response::from_parts(head, Either::Left(LeasedBody { body, lease }))
     }
 
-    fn bad_gateway(
-        &self,
-        error: &hyper_util::client::legacy::Error,
-        exchange: &Exchange,
-    ) -> Response<ResponseBody> {
-        let cause = with_causes(std::error::Error::source(error).unwrap_or(error));
+    fn bad_gateway(&self, error: SendError, exchange: &Exchange) -> Response<ResponseBody> {
         let upstream = self.upstream.url.authority().map_or("", |authority| authority.as_str());
-        let (how, text) = if error.is_connect() {
-            let text = format!("cannot reach the upstream {upstream}: {cause}");
-            self.first_failure.call_once(|| warn!("{text}"));
-            (CloseReason::Unreachable, text)
-        } else {
-            (CloseReason::Broken, format!("the upstream {upstream} gave no response: {cause}"))
+        let (how, text, cause) = match error {
+            SendError::Unreachable(cause) => {
+                let text = format!("cannot reach the upstream {upstream}: {cause}");
+                self.first_failure.call_once(|| warn!("{text}"));
+                (CloseReason::Unreachable, text, cause)
+            }
+            SendError::NoResponse(cause) => {
+                let text = format!("the upstream {upstream} gave no response: {cause}");
+                (CloseReason::Broken, text, cause)
+            }
         };
         exchange.ended(how, Some(cause));
         own_response(StatusCode::BAD_GATEWAY, &text)

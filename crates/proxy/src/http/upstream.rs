@@ -1,15 +1,19 @@
 //! Sends requests to the one upstream, whatever host they name.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use http::uri::PathAndQuery;
-use http::{HeaderValue, Request, Uri, Version, header, request};
-use hyper_util::client::legacy::{Client, ResponseFuture};
+use http::{HeaderValue, Request, Response, Uri, Version, header, request};
+use hyper::body::Incoming;
+use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use toolspan_core::url::is_https;
 
 use super::headers::is_signed;
+use super::pool::{Lease, Pool};
+use super::send_error::SendError;
 use super::transit::RequestBody;
 use crate::net::connector::{Connector, Versions};
 use crate::net::tls::ClientTls;
@@ -26,7 +30,9 @@ pub struct Upstream {
     pub url: Uri,
     host: HeaderValue,
     preserves_host: bool,
-    http1: Client<Connector, RequestBody>,
+    /// Whether HTTP/1.1 requests go to a proxy, and so must name their whole URL.
+    is_behind_proxy: bool,
+    http1: Arc<Pool>,
     /// This client uses HTTP/2 if the TLS handshake agrees on it. Only an HTTPS upstream has one.
     negotiating: Option<Client<Connector, RequestBody>>,
     proxy_authorization: Option<HeaderValue>,
@@ -34,11 +40,12 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(url: Uri, tls: &ClientTls, preserves_host: bool) -> Result<Self> {
+        let idle_limit = if is_https(&url) { TLS_IDLE_LIMIT } else { PLAIN_IDLE_LIMIT };
         let client = |connector| {
             Client::builder(TokioExecutor::new())
                 .timer(TokioTimer::new())
                 .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(if is_https(&url) { TLS_IDLE_LIMIT } else { PLAIN_IDLE_LIMIT })
+                .pool_idle_timeout(idle_limit)
                 .http1_preserve_header_case(true)
                 .http2_max_header_list_size(super::listener::MAX_HEAD_BYTES as u32)
                 .build(connector)
@@ -51,43 +58,54 @@ impl Upstream {
             host: url.authority().map_or("", |authority| authority.as_str()).parse()?,
             preserves_host,
             proxy_authorization: connector.proxy_authorization(),
-            http1: client(connector),
+            is_behind_proxy: connector.sends_to_proxy(),
+            http1: Pool::new(connector, idle_limit),
             negotiating: negotiating.transpose()?.map(client),
             url,
         })
     }
 
-    /// hyper sends a request again only if none of it was written.
-    pub fn send(
+    /// A request is sent again only if none of it was written. If the response comes with a lease, its
+    /// body arrives only through that lease.
+    pub async fn send(
         &self,
         mut head: request::Parts,
         body: RequestBody,
         dialled: &str,
         open_exchanges: usize,
-    ) -> ResponseFuture {
-        let mut url = self.url.clone().into_parts();
-        url.path_and_query =
-            Some(head.uri.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/")));
-        head.uri = Uri::from_parts(url).expect("the upstream has a scheme and a host");
+    ) -> Result<(Response<Incoming>, Option<Lease>), SendError> {
         head.version = Version::HTTP_11;
-        head.headers.extend(
-            self.proxy_authorization.clone().map(|value| (header::PROXY_AUTHORIZATION, value)),
-        );
+        if let Some(credentials) = &self.proxy_authorization {
+            head.headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
+        }
         let preserves_host = self.preserves_host || is_signed(&head.headers);
-        let can_multiplex = open_exchanges <= MAX_MULTIPLEXED
+        if let Some(negotiating) = &self.negotiating
+            && open_exchanges <= MAX_MULTIPLEXED
             && !preserves_host
-            && !head.headers.contains_key(header::UPGRADE);
-        let client = match &self.negotiating {
-            Some(negotiating) if can_multiplex => {
-                head.headers.remove(header::HOST);
-                negotiating
-            }
-            _ => {
-                let preserved = if preserves_host { dialled.parse().ok() } else { None };
-                head.headers.insert(header::HOST, preserved.unwrap_or_else(|| self.host.clone()));
-                &self.http1
-            }
+            && !head.headers.contains_key(header::UPGRADE)
+        {
+            head.uri = self.whole_url(&head.uri);
+            head.headers.remove(header::HOST);
+            return Ok((negotiating.request(Request::from_parts(head, body)).await?, None));
+        }
+        head.uri = if self.is_behind_proxy {
+            self.whole_url(&head.uri)
+        } else {
+            path_of(&head.uri).into()
         };
-        client.request(Request::from_parts(head, body))
+        let preserved = if preserves_host { dialled.parse().ok() } else { None };
+        head.headers.insert(header::HOST, preserved.unwrap_or_else(|| self.host.clone()));
+        let (response, lease) = self.http1.send(Request::from_parts(head, body)).await?;
+        Ok((response, Some(lease)))
     }
+
+    fn whole_url(&self, target: &Uri) -> Uri {
+        let mut url = self.url.clone().into_parts();
+        url.path_and_query = Some(path_of(target));
+        Uri::from_parts(url).expect("the upstream has a scheme and a host")
+    }
+}
+
+fn path_of(target: &Uri) -> PathAndQuery {
+    target.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"))
 }

@@ -77,6 +77,11 @@ impl Connector {
         })))
     }
 
+    /// Whether requests go to a proxy without a tunnel, and so must name their whole URL.
+    pub fn sends_to_proxy(&self) -> bool {
+        self.0.sends_to_proxy()
+    }
+
     /// The `Proxy-Authorization` that each request needs. A tunnel sends it once, so its requests need none.
     pub fn proxy_authorization(&self) -> Option<HeaderValue> {
         if self.0.needs_tunnel {
@@ -96,11 +101,14 @@ pub fn failed_on_certificate(error: &legacy::Error) -> bool {
 }
 
 impl Route {
+    fn sends_to_proxy(&self) -> bool {
+        self.proxy.is_some() && !self.needs_tunnel
+    }
+
     async fn connect(&self) -> Result<ClientStream> {
         let tcp = self.connect_tcp().await?;
         let Some(tls) = &self.tls else {
-            let is_to_proxy = self.proxy.is_some() && !self.needs_tunnel;
-            return Ok(ClientStream::plain(tcp, is_to_proxy));
+            return Ok(ClientStream::plain(tcp, self.sends_to_proxy()));
         };
         let name = ServerName::try_from(bare_host(self.url.host().unwrap_or_default()))?.to_owned();
         let span = self.span(|| info_span!("upstream tls", otel.status_description = Empty));
