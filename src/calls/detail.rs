@@ -10,7 +10,7 @@ use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::text::{counted, grouped, printable};
 use toolspan_export::names;
-use toolspan_export::spans::unsampled_span_of;
+use toolspan_export::spans::attributes_of;
 
 use super::row::CallRow;
 use crate::report::call::CallSummary;
@@ -108,7 +108,7 @@ impl Detail {
     }
 
     fn add_attributes(&mut self, Replayed { header, event, .. }: &Replayed, limit: usize) {
-        for pair in unsampled_span_of(header, event).into_iter().flat_map(|span| span.attributes) {
+        for pair in attributes_of(header, event).unwrap_or_default() {
             let name = pair.key.as_str();
             if !NOT_LISTED.contains(&name) {
                 let value = self.cut(name, &pair.value.as_str(), limit);

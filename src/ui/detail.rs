@@ -6,7 +6,7 @@ use toolspan_core::record::header::{Header, Target};
 use toolspan_core::record::message::Progress;
 use toolspan_core::record::model::ModelError;
 use toolspan_export::names;
-use toolspan_export::spans::unsampled_span_of;
+use toolspan_export::spans::attributes_of;
 
 use super::absence::{self, Absence};
 use super::commands::shell_words;
@@ -85,7 +85,7 @@ impl<'a> Detail<'a> {
         let model_call = if let Event::Model(it) = event { Some(it) } else { None };
         let opening = operation.map(|operation| &operation.opening);
         let updates = opening.into_iter().flat_map(|opening| &opening.progress);
-        let attributes = unsampled_span_of(header, event)?.attributes.into_iter();
+        let attributes = attributes_of(header, event)?.into_iter();
         Some(Self {
             reason: call.reason,
             request: call.request,

@@ -1,6 +1,5 @@
 //! Records the metrics of a wrapped server's own API calls.
 
-use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
 use toolspan_core::event::api::{ApiCall, TimeSplit};
 
@@ -32,7 +31,7 @@ impl ApiMetrics {
         if call.method().is_some()
             && let Some(seconds) = call.ending.seconds_since(call.activity.began)
         {
-            self.request_duration.record(seconds, &labels.bounded(api::identify(call)));
+            self.request_duration.record(seconds, &labels.bounded(&api::identify(call)));
         }
     }
 
@@ -41,10 +40,11 @@ impl ApiMetrics {
         let parts =
             [("own", None, split.own), ("unclear", None, split.unclear)].into_iter().chain(apis);
         for (part, host, seconds) in parts.filter(|(.., seconds)| *seconds > 0.0) {
-            let mut attributes = Attributes(vec![KeyValue::new(names::TIME_PART, part)]);
+            let mut attributes = Attributes::default();
+            attributes.set(names::TIME_PART, part);
             attributes.text(names::TOOL_NAME, Some(tool));
             attributes.text(names::SERVER_ADDRESS, host);
-            self.tool_time.add(seconds, &labels.bounded(attributes));
+            self.tool_time.add(seconds, &labels.bounded(&attributes));
         }
     }
 }

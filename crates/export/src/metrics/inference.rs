@@ -87,7 +87,7 @@ impl InferenceMetrics {
         let (usage, response) = (call.response.usage, &call.response);
         let mut attributes = agent::identify_model_call(call);
         attributes.text(names::ERROR_TYPE, agent::error_type(&call.ending).as_deref());
-        let mut model = labels.bounded(attributes);
+        let mut model = labels.bounded(&attributes);
         if let Some(seconds) = call.ending.seconds_since(call.request().began) {
             self.duration.record(seconds, &model);
             self.old_duration.record(seconds, &model);
@@ -106,9 +106,12 @@ impl InferenceMetrics {
         if let Some(wait) = agent::seconds_to_first_chunk(call) {
             self.first_chunk.record(wait, &model);
         }
-        for (count, mean) in &response.chunk_waits {
-            for _ in 0..*count {
-                self.per_chunk.record(f64::from(*mean), &model);
+        if !response.chunk_waits.is_empty() {
+            let per_chunk = self.per_chunk.bind(&model);
+            for (count, mean) in &response.chunk_waits {
+                for _ in 0..*count {
+                    per_chunk.record(f64::from(*mean));
+                }
             }
         }
         if let Some(cost) = response.cost {
@@ -151,7 +154,7 @@ impl InferenceMetrics {
         if call.ending.outcome != Outcome::Unobserved
             && let Some(seconds) = call.ending.seconds_since(call.opening.time)
         {
-            let tool = labels.bounded(agent::identify_tool_call(header, call));
+            let tool = labels.bounded(&agent::identify_tool_call(header, call));
             self.tool_duration.record(seconds, &tool);
         }
         if let Some(growth) = call.context {
@@ -162,7 +165,7 @@ impl InferenceMetrics {
     }
 
     pub fn record_run(&self, header: &Header, run: &AgentRun, labels: &mut Labels) {
-        let agent = labels.bounded(agent::identify_run(header, run));
+        let agent = labels.bounded(&agent::identify_run(header, run));
         if let Some(seconds) = run.ending.seconds_since(run.start.time) {
             self.run_duration.record(seconds, &agent);
         }

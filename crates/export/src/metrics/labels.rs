@@ -6,7 +6,7 @@ use opentelemetry::{Key, KeyValue, StringValue, Value};
 use toolspan_core::text::{is_unprintable, printable};
 
 use crate::names;
-use crate::spans::Attributes;
+use crate::spans::{Attributes, pairs_in};
 
 /// How many distinct values each of these labels may have. Further values become `_OTHER`.
 const LIMITS: [(&str, usize); 9] = [
@@ -26,7 +26,8 @@ const OTHER: &str = "_OTHER";
 pub struct Labels(HashMap<Key, HashSet<StringValue>>);
 
 impl Labels {
-    pub fn bounded(&mut self, Attributes(mut labels): Attributes) -> Vec<KeyValue> {
+    pub fn bounded(&mut self, attributes: &Attributes) -> Vec<KeyValue> {
+        let mut labels = pairs_in(attributes.encoded());
         for KeyValue { key, value, .. } in &mut labels {
             // Prometheus's text format passes control characters on to whoever reads it.
             if let Value::String(text) = value
@@ -46,6 +47,8 @@ impl Labels {
     }
 
     pub fn tool(&mut self, name: &str) -> Vec<KeyValue> {
-        self.bounded(Attributes(vec![KeyValue::new(names::TOOL_NAME, name.to_owned())]))
+        let mut attributes = Attributes::default();
+        attributes.set(names::TOOL_NAME, name);
+        self.bounded(&attributes)
     }
 }

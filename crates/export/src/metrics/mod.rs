@@ -4,6 +4,7 @@ mod api;
 mod inference;
 mod labels;
 pub mod meter;
+mod series;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use toolspan_core::tokens::Tokens;
 use self::api::ApiMetrics;
 use self::inference::InferenceMetrics;
 use self::labels::Labels;
+use self::series::Series;
 use crate::names::{self, metric};
 use crate::spans::{Attributes, operation};
 
@@ -32,12 +34,12 @@ pub struct Metrics {
     labels: Labels,
     inference: InferenceMetrics,
     api: ApiMetrics,
-    client_duration: Histogram<f64>,
-    server_duration: Histogram<f64>,
+    client_duration: Series<Histogram<f64>>,
+    server_duration: Series<Histogram<f64>>,
     session_duration: Histogram<f64>,
-    tokens: Counter<u64>,
+    tokens: Series<Counter<u64>>,
     definition_tokens: Gauge<u64>,
-    traffic: Counter<u64>,
+    traffic: Series<Counter<u64>>,
     server_failures: Counter<u64>,
     findings: Counter<u64>,
     gaps: Counter<u64>,
@@ -62,20 +64,20 @@ impl Metrics {
             labels: Labels::default(),
             inference: InferenceMetrics::new(meter),
             api: ApiMetrics::new(meter),
-            client_duration: duration(metric::CLIENT_OPERATION),
-            server_duration: duration(metric::SERVER_OPERATION),
+            client_duration: Series::of(duration(metric::CLIENT_OPERATION)),
+            server_duration: Series::of(duration(metric::SERVER_OPERATION)),
             session_duration: duration(if header.spans.role == Role::Server {
                 metric::SERVER_SESSION
             } else {
                 metric::CLIENT_SESSION
             }),
-            tokens: counter(metric::TOKENS, "{token}"),
+            tokens: Series::of(counter(metric::TOKENS, "{token}")),
             definition_tokens: meter
                 .u64_gauge(definitions)
                 .with_description(description)
                 .with_unit("{token}")
                 .build(),
-            traffic: counter(metric::TRAFFIC, "By"),
+            traffic: Series::of(counter(metric::TRAFFIC, "By")),
             server_failures: counter(metric::SERVER_FAILURES, "{failure}"),
             findings: counter(metric::FINDINGS, "{finding}"),
             gaps: counter(metric::GAPS, "{gap}"),
@@ -119,61 +121,64 @@ impl Metrics {
 
     fn record_operation(&mut self, operation: &Operation) {
         let (request, response) = (operation.request(), operation.response());
-        let mut attributes = Attributes(Vec::with_capacity(12));
+        if let Some((tool, split)) = request.tool.as_ref().zip(operation.inside.time.as_ref()) {
+            self.api.record_split(tool, split, &mut self.labels);
+        }
+        self.record_duration(operation);
+        // Other kinds of operation are nested in a message, whose bytes are already counted.
+        if matches!(operation.kind, OperationKind::Request | OperationKind::Notification) {
+            self.record_traffic(request.method(), "request", request.bytes);
+            if let Some(response) = response {
+                self.record_traffic(request.method(), "response", response.bytes);
+            }
+        }
+        if let Some(tool) = &request.tool {
+            // The model wrote the arguments once, however many input rounds repeat them.
+            if operation.opening.earlier_rounds == 0 {
+                self.record_tokens(tool, "arguments", request.tokens);
+            }
+            self.record_tokens(tool, "result", response.and_then(|response| response.tokens));
+        }
+        for listed in response.and_then(|response| response.tools.as_ref()).into_iter().flatten() {
+            let mut labels = self.labels.tool(&listed.name);
+            labels.push(KeyValue::new(names::TOKEN_METHOD, listed.tokens.method.name()));
+            self.definition_tokens.record(listed.tokens.count, &labels);
+        }
+    }
+
+    fn record_duration(&mut self, operation: &Operation) {
+        // A call that becomes a task counts once, with the task's outcome and duration.
+        if operation.ending.outcome == Outcome::Task {
+            return;
+        }
+        let Some(seconds) = operation.seconds() else { return };
+        let request = operation.request();
+        let mut attributes = Attributes::default();
         operation::identify(&mut attributes, &self.header, operation);
         if operation.kind == OperationKind::Task && request.method() == "tools/call" {
             attributes.set(names::OPERATION, "execute_tool");
         }
-        if let Some((tool, split)) = request.tool.as_ref().zip(operation.inside.time.as_ref()) {
-            self.api.record_split(tool, split, &mut self.labels);
-        }
-        let labels = self.labels.bounded(attributes);
-        // A call that becomes a task counts once, with the task's outcome and duration.
-        if operation.ending.outcome != Outcome::Task
-            && let Some(seconds) = operation.seconds()
-        {
-            let durations = match (self.header.spans.role, request.from) {
-                (Role::Server, Side::Client) => &self.server_duration,
-                _ => &self.client_duration,
-            };
-            durations.record(seconds, &labels);
-        }
-        let label = |name: &str| labels.iter().find(|label| label.key.as_str() == name).cloned();
-        // Other kinds of operation are nested in a message, whose bytes are already counted.
-        if let (OperationKind::Request | OperationKind::Notification, Some(method)) =
-            (operation.kind, label(names::METHOD))
-        {
-            for (direction, message) in [("request", request)]
-                .into_iter()
-                .chain(response.map(|response| ("response", response)))
-            {
-                self.traffic.add(
-                    message.bytes,
-                    &[method.clone(), KeyValue::new(names::DIRECTION, direction)],
-                );
-            }
-        }
-        if let Some(tool) = label(names::TOOL_NAME) {
-            // The model wrote the arguments once, however many input rounds repeat them.
-            let arguments =
-                if operation.opening.earlier_rounds == 0 { request.tokens } else { None };
-            for (kind, tokens) in [
-                ("arguments", arguments),
-                ("result", response.and_then(|response| response.tokens)),
-            ] {
-                if let Some(tokens) = tokens {
-                    self.tokens.add(
-                        tokens.count,
-                        &[tool.clone(), KeyValue::new(names::TOKEN_KIND, kind), method_of(tokens)],
-                    );
-                }
-            }
-        }
-        for listed in response.and_then(|response| response.tools.as_ref()).into_iter().flatten() {
-            let tool = self.labels.tool(&listed.name);
-            self.definition_tokens
-                .record(listed.tokens.count, &[&tool[..], &[method_of(listed.tokens)]].concat());
-        }
+        let durations = match (self.header.spans.role, request.from) {
+            (Role::Server, Side::Client) => &mut self.server_duration,
+            _ => &mut self.client_duration,
+        };
+        durations.measure(seconds, &attributes, &mut self.labels);
+    }
+
+    fn record_traffic(&mut self, method: &str, direction: &str, bytes: u64) {
+        let mut attributes = Attributes::default();
+        attributes.set(names::METHOD, method);
+        attributes.set(names::DIRECTION, direction);
+        self.traffic.measure(bytes, &attributes, &mut self.labels);
+    }
+
+    fn record_tokens(&mut self, tool: &str, kind: &str, tokens: Option<Tokens>) {
+        let Some(Tokens { count, method }) = tokens else { return };
+        let mut attributes = Attributes::default();
+        attributes.set(names::TOOL_NAME, tool);
+        attributes.set(names::TOKEN_KIND, kind);
+        attributes.set(names::TOKEN_METHOD, method.name());
+        self.tokens.measure(count, &attributes, &mut self.labels);
     }
 
     fn record_session(&mut self, session: &SessionSummary) {
@@ -181,17 +186,13 @@ impl Metrics {
         attributes.text(names::PROTOCOL_VERSION, session.handshake.protocol.as_deref());
         attributes.text(names::ERROR_TYPE, session.failed.then_some("server_exited"));
         attributes.transport(&self.header);
-        attributes.0.retain(|label| label.key.as_str() != names::TRANSPORT);
         attributes.upstream(&self.header);
-        let labels = self.labels.bounded(attributes);
+        let mut labels = self.labels.bounded(&attributes);
+        labels.retain(|label| label.key.as_str() != names::TRANSPORT);
         if let Some(seconds) = known_seconds(session.began, session.ended) {
             self.session_duration.record(seconds, &labels);
         }
     }
-}
-
-fn method_of(tokens: Tokens) -> KeyValue {
-    KeyValue::new(names::TOKEN_METHOD, tokens.method.name())
 }
 
 #[test]

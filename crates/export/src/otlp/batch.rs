@@ -11,7 +11,6 @@ use opentelemetry::KeyValue;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
-use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_proto::transform::common::tonic::Attributes;
 use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use prost::Message;
@@ -37,7 +36,7 @@ pub struct EncodedSpan {
 impl EncodedSpan {
     /// Gives `None` if the event has no span, or if the sampler does not keep it.
     pub fn new(header: &Arc<Header>, offset: EventOffset, event: &Event) -> Option<Self> {
-        let bytes = Span::from(span_of(header, event)?).encode_to_vec().into();
+        let bytes = span_of(header, event)?.into();
         let scope = if matches!(event, Event::Own(_)) { names::OWN_SCOPE } else { names::SCOPE };
         Some(Self { offset, bytes, header: header.clone(), scope })
     }

@@ -3,7 +3,6 @@
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, any_value};
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, ResourceLogs, ScopeLogs, SeverityNumber};
-use opentelemetry_proto::transform::common::tonic::Attributes as EncodedAttributes;
 use toolspan_core::event::log::{ExportedLog, Log};
 use toolspan_core::record::header::Header;
 
@@ -43,7 +42,7 @@ pub fn record(ExportedLog { log, call }: ExportedLog) -> LogRecord {
         body: Some(AnyValue {
             value: Some(any_value::Value::StringValue(log.text.trim_end().into())),
         }),
-        attributes: EncodedAttributes::from(attributes.0).0,
+        attributes: attributes.decode(),
         ..LogRecord::default()
     };
     if let Some(call) = call {

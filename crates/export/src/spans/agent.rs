@@ -3,20 +3,19 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use opentelemetry::trace::{self, SpanKind, Status};
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
 use toolspan_core::event::agent::{AgentRun, Carried, ModelCall, ToolCall};
 use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Ending, Outcome};
 use toolspan_core::record::header::{CacheWriteName, Header};
 use toolspan_core::record::message::ErrorClass;
 use toolspan_core::record::model::ModelRequest;
-use toolspan_core::time::{known_seconds, system_time};
+use toolspan_core::time::known_seconds;
 use toolspan_core::wire::model::{Api, BilledUsage, Platform};
 
 use super::attributes::Attributes;
 use super::context::describe_context;
-use super::empty::empty_span;
+use super::span::{Span, span_event};
 use crate::names;
 
 /// Each entry has the end of a provider's host name, and the conventions' name for that provider.
@@ -35,7 +34,7 @@ const PROVIDERS: [(&str, &str); 12] = [
     ("api.x.ai", "x_ai"),
 ];
 
-pub fn run_span(header: &Header, run: &AgentRun) -> SpanData {
+pub fn run_span(header: &Header, run: &AgentRun) -> Span {
     let AgentRun { start, totals, ending } = run;
     let mut attributes = identify_run(header, run);
     attributes.text(names::CONVERSATION_ID, start.conversation.as_deref());
@@ -55,14 +54,14 @@ pub fn run_span(header: &Header, run: &AgentRun) -> SpanData {
     // The tools with the most carried tokens go first, in case the limit on events cuts the list.
     let mut carried: Vec<_> = totals.carried.iter().collect();
     carried.sort_by_key(|(_, carried)| std::cmp::Reverse(carried.tokens));
-    span.events.events = carried
+    span.fields.events = carried
         .into_iter()
         .map(|(tool, carried)| carried_event(tool, *carried, ending.time))
         .collect();
     span
 }
 
-pub fn model_span(header: &Header, call: &ModelCall) -> SpanData {
+pub fn model_span(header: &Header, call: &ModelCall) -> Span {
     let ModelCall { opening, response, ending, .. } = call;
     let request = call.request();
     let mut attributes = identify_model_call(call);
@@ -106,13 +105,11 @@ pub fn model_span(header: &Header, call: &ModelCall) -> SpanData {
     let verb = request.api.operation();
     let name =
         request.model.as_ref().map_or_else(|| verb.into(), |model| format!("{verb} {model}"));
-    SpanData {
-        span_kind: SpanKind::Client,
-        ..span_with_outcome(name, &opening.position, request.began, ending, attributes)
-    }
+    span_with_outcome(name, &opening.position, request.began, ending, attributes)
+        .of_kind(SpanKind::Client)
 }
 
-pub fn tool_span(header: &Header, call: &ToolCall) -> SpanData {
+pub fn tool_span(header: &Header, call: &ToolCall) -> Span {
     let ToolCall { opening, ending, result, context, sub_agent_cost, .. } = call;
     let tool = &opening.tool;
     let mut attributes = identify_tool_call(header, call);
@@ -155,7 +152,7 @@ pub fn identify_model_call(call: &ModelCall) -> Attributes {
     attributes.text(names::REQUEST_MODEL, request.model.as_deref());
     attributes.text(names::RESPONSE_MODEL, call.response.model.as_deref());
     attributes.text(names::SERVER_ADDRESS, Some(&request.host));
-    attributes.set(names::SERVER_PORT, i64::from(request.port));
+    attributes.integer(names::SERVER_PORT, Some(request.port));
     attributes
 }
 
@@ -191,15 +188,15 @@ pub fn span_with_outcome(
     start: Timestamp,
     ending: &Ending,
     mut attributes: Attributes,
-) -> SpanData {
+) -> Span {
     attributes.set(names::OUTCOME, ending.outcome.name());
-    let mut status = Status::Unset;
+    let mut error = None;
     if ending.outcome.is_failure() {
         let cause = ending.cause.clone().unwrap_or_default();
         attributes.text(names::ERROR_SOURCE, cause.by.map(|party| party.name()));
-        status = Status::error(cause.text);
+        error = Some(cause.text);
     }
-    SpanData { attributes: attributes.0, status, ..empty_span(name, position, start, ending.time) }
+    Span::new(name, position, [start, ending.time], attributes).failed_with(error)
 }
 
 fn describe_request(attributes: &mut Attributes, request: &ModelRequest) {
@@ -210,16 +207,12 @@ fn describe_request(attributes: &mut Attributes, request: &ModelRequest) {
     attributes.real(names::TEMPERATURE, parameters.temperature);
     attributes.real(names::TOP_P, parameters.top_p);
     attributes.count(names::TOP_K, parameters.top_k);
-    if let Some(seed) = parameters.seed {
-        attributes.set(names::SEED, seed);
-    }
+    attributes.integer(names::SEED, parameters.seed);
     if let Some(stop) = &parameters.stop {
         attributes.list(names::STOP_SEQUENCES, stop);
     }
     attributes.text(names::REASONING_LEVEL, parameters.reasoning.as_deref());
-    if request.stream {
-        attributes.set(names::STREAM, true);
-    }
+    attributes.flag(names::STREAM, request.stream);
     attributes.count(names::REQUEST_BYTES, Some(request.bytes));
 }
 
@@ -241,13 +234,13 @@ fn describe_usage(
     attributes.text(names::USAGE_SOURCE, usage.input.or(usage.output).map(|_| "reported"));
 }
 
-fn carried_event(tool: &str, carried: Carried, time: Timestamp) -> trace::Event {
+fn carried_event(tool: &str, carried: Carried, time: Timestamp) -> Event {
     let mut attributes = Attributes::default();
     attributes.text(names::TOOL_NAME, Some(tool));
     attributes.count(names::CARRIED_TOKENS, Some(carried.tokens));
     attributes.real(names::CARRIED_COST, carried.cost);
     attributes.flag(names::CARRIED_ESTIMATED, carried.is_estimated);
-    trace::Event::new(names::CARRIED_EVENT, system_time(time), attributes.0, 0)
+    span_event(names::CARRIED_EVENT, time, &attributes)
 }
 
 /// An unknown host, such as a gateway or a local server, is named after the API that it imitates.

@@ -1,19 +1,19 @@
 //! Builds the span of a server's own API call. A request follows OpenTelemetry's HTTP conventions.
 
-use opentelemetry::trace::SpanKind;
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use toolspan_core::event::api::ApiCall;
 use toolspan_core::event::{Inside, Operation};
 use toolspan_core::record::api::ApiStart;
 
 use super::agent::{error_type, span_with_outcome};
 use super::attributes::Attributes;
+use super::span::Span;
 use crate::names;
 
 /// How much of a failed call's logs its span gets.
 const MAX_LOG_BYTES: usize = 32 << 10;
 
-pub fn span(call: &ApiCall) -> SpanData {
+pub fn span(call: &ApiCall) -> Span {
     let ApiCall { target, path, activity, ending } = call;
     let mut attributes = identify(call);
     let [sent, received] = match call.method() {
@@ -31,14 +31,14 @@ pub fn span(call: &ApiCall) -> SpanData {
     attributes.flag(names::PARENT_UNKNOWN, activity.callers.are_several());
     let name = format!("{} {}", call.verb(), target.host);
     let span = span_with_outcome(name, &activity.position, activity.began, ending, attributes);
-    SpanData { span_kind: SpanKind::Client, ..span }
+    span.of_kind(SpanKind::Client)
 }
 
 /// The attributes of low cardinality. Metrics use them as labels.
 pub fn identify(call: &ApiCall) -> Attributes {
     let mut attributes = Attributes::default();
     attributes.text(names::SERVER_ADDRESS, Some(&call.target.host));
-    attributes.set(names::SERVER_PORT, i64::from(call.target.port));
+    attributes.integer(names::SERVER_PORT, Some(call.target.port));
     match &call.target.request {
         Some(request) => {
             attributes.set(names::HTTP_METHOD, call.known_method().unwrap_or("_OTHER"));
@@ -56,14 +56,14 @@ pub fn identify(call: &ApiCall) -> Attributes {
 pub fn describe_inside(attributes: &mut Attributes, operation: &Operation) {
     let Inside { time, model_cost, logs, .. } = &operation.inside;
     if let Some(time) = time {
-        attributes.set(names::OWN_TIME, time.own);
-        attributes.set(names::API_TIME, time.api_seconds());
+        attributes.real(names::OWN_TIME, Some(time.own));
+        attributes.real(names::API_TIME, Some(time.api_seconds()));
         attributes.real(names::UNCLEAR_TIME, (time.unclear > 0.0).then_some(time.unclear));
     }
     attributes.real(names::START_UP_TIME, operation.start_up_seconds());
     attributes.real(names::API_COST, *model_cost);
     if operation.ending.outcome.is_failure() && !logs.entries.is_empty() {
-        attributes.set(names::LOGS, logs.ending(MAX_LOG_BYTES));
+        attributes.set(names::LOGS, &logs.ending(MAX_LOG_BYTES));
     }
 }
 

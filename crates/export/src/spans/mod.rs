@@ -6,26 +6,21 @@ pub(crate) mod agent;
 pub(crate) mod api;
 mod attributes;
 mod context;
-mod empty;
 mod oauth;
 pub(crate) mod operation;
+mod span;
 
-use std::borrow::Cow;
-
-use opentelemetry::trace::{self, Status};
-use opentelemetry::{Array, KeyValue, StringValue, Value};
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry::KeyValue;
+use opentelemetry_proto::tonic::trace::v1::span::Event as SpanEvent;
 use toolspan_core::event::position::SpanPosition;
 use toolspan_core::event::{Event, Finding, ServerFailure, SessionSummary};
 use toolspan_core::ids;
 use toolspan_core::record::OwnSpan;
-use toolspan_core::record::header::{Header, SpanLimits, Target};
-use toolspan_core::time::system_time;
-use toolspan_core::wire::shorten::shorten;
+use toolspan_core::record::header::{Header, Target};
 use toolspan_core::wire::traceparent::TraceContext;
 
-pub(crate) use self::attributes::Attributes;
-use self::empty::empty_span;
+pub(crate) use self::attributes::{Attributes, pairs_in};
+use self::span::{Span, span_event};
 use crate::names;
 
 /// Whether the event has a span that the sampler keeps.
@@ -43,13 +38,17 @@ pub fn trace_of(event: &Event) -> Option<ids::TraceId> {
     }
 }
 
-/// The event's span, if it has one that the sampler keeps.
-pub fn span_of(header: &Header, event: &Event) -> Option<SpanData> {
+/// The event's span as OTLP's protobuf, if it has one that the sampler keeps.
+pub fn span_of(header: &Header, event: &Event) -> Option<Vec<u8>> {
     if has_span(header, event) { unsampled_span_of(header, event) } else { None }
 }
 
-/// The event's span, whether or not the sampler keeps it.
-pub fn unsampled_span_of(header: &Header, event: &Event) -> Option<SpanData> {
+/// The attributes of the event's span, whether or not the sampler keeps it.
+pub fn attributes_of(header: &Header, event: &Event) -> Option<Vec<KeyValue>> {
+    Some(pairs_in(&unsampled_span_of(header, event)?))
+}
+
+fn unsampled_span_of(header: &Header, event: &Event) -> Option<Vec<u8>> {
     let mut span = match event {
         Event::Operation(operation) => operation::span(header, operation),
         Event::SessionEnded(session) => session_span(header, session)?,
@@ -60,36 +59,31 @@ pub fn unsampled_span_of(header: &Header, event: &Event) -> Option<SpanData> {
         Event::OAuth(step) => oauth::span(step),
         Event::Api(call) => api::span(call),
         Event::Own(span) => own_span(span),
-        Event::UnattachedFindings(findings) => {
-            empty_span("findings", &findings.position, findings.time, findings.time)
-        }
+        Event::UnattachedFindings(findings) => Span::new(
+            "findings".into(),
+            &findings.position,
+            [findings.time; 2],
+            Attributes::default(),
+        ),
         Event::PendingToolCall(_) | Event::Listing(_) | Event::Finding(_) => return None,
     };
-    if event.ends_before_it_begins() {
-        span.attributes.push(KeyValue::new(names::DURATION_UNKNOWN, true));
-    }
+    span.attributes.flag(names::DURATION_UNKNOWN, event.ends_before_it_begins());
     // Findings go first, so that the limit on events drops progress events instead.
-    span.events.events.splice(..0, event.findings().iter().map(finding_event));
-    apply_limits(&mut span, header.spans.limits);
-    Some(span)
+    span.fields.events.splice(..0, event.findings().iter().map(finding_event));
+    Some(span.encode(header.spans.limits))
 }
 
-fn session_span(header: &Header, session: &SessionSummary) -> Option<SpanData> {
+fn session_span(header: &Header, session: &SessionSummary) -> Option<Span> {
     let mut attributes = Attributes::default();
     attributes.text(names::SESSION_ID, session.id.as_deref());
     attributes.text(names::PROTOCOL_VERSION, session.handshake.protocol.as_deref());
     attributes.transport(header);
     attributes.peers(&session.handshake);
-    let span = empty_span(
-        format!("session {}", header.server),
-        session.position.as_ref()?,
-        session.began,
-        session.ended,
-    );
-    Some(SpanData { attributes: attributes.0, ..span })
+    let name = format!("session {}", header.server);
+    Some(Span::new(name, session.position.as_ref()?, [session.began, session.ended], attributes))
 }
 
-fn failure_span(header: &Header, failure: &ServerFailure) -> SpanData {
+fn failure_span(header: &Header, failure: &ServerFailure) -> Span {
     let ServerFailure { time, position, exit, stderr, .. } = failure;
     let mut attributes = Attributes::default();
     attributes.set(
@@ -99,33 +93,23 @@ fn failure_span(header: &Header, failure: &ServerFailure) -> SpanData {
     if let Target::Command(command) = &header.target {
         attributes.list(names::COMMAND_ARGS, command);
     }
-    if let Some(code) = exit.code {
-        attributes.set(names::EXIT_CODE, i64::from(code));
-    }
-    if let Some(signal) = exit.signal {
-        attributes.set(names::EXIT_SIGNAL, i64::from(signal));
-    }
+    attributes.integer(names::EXIT_CODE, exit.code);
+    attributes.integer(names::EXIT_SIGNAL, exit.signal);
     attributes.text(names::STDERR, stderr.as_deref());
-    let (start, status) = (failure.began(header), Status::error(failure.describe()));
-    SpanData {
-        attributes: attributes.0,
-        status,
-        ..empty_span("server failed", position, start, *time)
-    }
+    Span::new("server failed".into(), position, [failure.began(header), *time], attributes)
+        .failed_with(Some(failure.describe()))
 }
 
-fn finding_event(finding: &Finding) -> trace::Event {
+fn finding_event(finding: &Finding) -> SpanEvent {
     let mut attributes = Attributes::default();
     attributes.set(names::FINDING_KIND, finding.problem.kind().name());
-    attributes.text(names::FINDING_MESSAGE, Some(&finding.evidence));
+    attributes.set(names::FINDING_MESSAGE, &finding.evidence);
     attributes.set(names::FINDING_ADVICE, finding.problem.advice());
-    if finding.problem.is_inferred() {
-        attributes.set(names::FINDING_INFERRED, true);
-    }
-    trace::Event::new(names::FINDING_EVENT, system_time(finding.time), attributes.0, 0)
+    attributes.flag(names::FINDING_INFERRED, finding.problem.is_inferred());
+    span_event(names::FINDING_EVENT, finding.time, &attributes)
 }
 
-fn own_span(span: &OwnSpan) -> SpanData {
+fn own_span(span: &OwnSpan) -> Span {
     let own = TraceContext { trace: span.trace, span: span.span, sampled: true, state: None };
     let position = SpanPosition {
         own,
@@ -134,37 +118,10 @@ fn own_span(span: &OwnSpan) -> SpanData {
         links: Vec::new(),
         seq: 0,
     };
-    SpanData {
-        attributes: span
-            .attributes
-            .iter()
-            .map(|(name, value)| KeyValue::new(name.clone(), value.clone()))
-            .collect(),
-        status: span.error.clone().map_or(Status::Unset, Status::error),
-        ..empty_span(span.name.clone(), &position, span.began, span.ended)
+    let mut attributes = Attributes::default();
+    for (name, value) in &span.attributes {
+        attributes.set(name, value);
     }
-}
-
-fn apply_limits(span: &mut SpanData, limits: SpanLimits) {
-    /// Cuts `items` to the limit, and gives the number that it removed.
-    fn cap<T>(items: &mut Vec<T>, limit: usize) -> u32 {
-        items.drain(limit.min(items.len())..).count() as u32
-    }
-    span.dropped_attributes_count += cap(&mut span.attributes, limits.attributes);
-    span.events.dropped_count =
-        span.events.dropped_count.saturating_add(cap(&mut span.events.events, limits.events));
-    span.links.dropped_count += cap(&mut span.links.links, limits.links);
-    let fit = |text: &mut StringValue| {
-        if let Cow::Owned(shortened) = shorten(text.as_str(), limits.attribute_bytes) {
-            *text = shortened.into();
-        }
-    };
-    let of_events = span.events.events.iter_mut().flat_map(|event| &mut event.attributes);
-    for attribute in span.attributes.iter_mut().chain(of_events) {
-        match &mut attribute.value {
-            Value::String(text) => fit(text),
-            Value::Array(Array::String(texts)) => texts.iter_mut().for_each(fit),
-            _ => {}
-        }
-    }
+    Span::new(span.name.clone(), &position, [span.began, span.ended], attributes)
+        .failed_with(span.error.clone())
 }

@@ -2,25 +2,23 @@
 
 use std::borrow::Cow;
 
-use opentelemetry::trace::{self, SpanKind, Status};
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
 use toolspan_core::event::{Operation, OperationKind, Outcome, Party};
 use toolspan_core::ids::Digest;
 use toolspan_core::record::header::{Header, Role, SpanNames};
 use toolspan_core::record::message::{ErrorClass, Side};
-use toolspan_core::time::system_time;
 use toolspan_core::tokens::Tokens;
 
 use super::api::describe_inside;
 use super::attributes::Attributes;
-use super::empty::empty_span;
+use super::span::{Span, span_event};
 use crate::names;
 
 /// These JSON-RPC error codes blame the caller, so a server's span does not count them as errors.
 const CALLER_FAULTS: [i64; 5] = [-32700, -32600, -32601, -32602, -32002];
 
-pub fn span(header: &Header, operation: &Operation) -> SpanData {
-    let mut attributes = Attributes(Vec::with_capacity(24));
+pub fn span(header: &Header, operation: &Operation) -> Span {
+    let mut attributes = Attributes::default();
     identify(&mut attributes, header, operation);
     describe_message(&mut attributes, operation);
     describe_ending(&mut attributes, operation);
@@ -42,20 +40,13 @@ pub fn span(header: &Header, operation: &Operation) -> SpanData {
     attributes.text(content, operation.opening.content.as_deref());
     attributes.text(names::TOOL_RESULT, operation.ending.content.as_deref());
 
-    let mut span = empty_span(
-        name(header, operation),
-        &operation.opening.position,
-        operation.opening.time,
-        operation.end(),
-    );
-    span.span_kind = kind(header, operation);
-    span.attributes = attributes.0;
-    span.events.events = events(operation);
-    span.events.dropped_count = operation.opening.progress_dropped;
-    if error_type(header, operation).is_some() {
-        span.status = Status::error(operation.ending.reason().unwrap_or_default().to_owned());
-    }
-    span
+    let Operation { opening, ending, .. } = operation;
+    let error = error_type(header, operation).map(|_| ending.reason().unwrap_or_default().into());
+    let times = [opening.time, operation.end()];
+    let mut span = Span::new(name(header, operation), &opening.position, times, attributes);
+    span.fields.events = events(operation);
+    span.fields.dropped_events_count = opening.progress_dropped;
+    span.of_kind(kind(header, operation)).failed_with(error)
 }
 
 /// Adds the attributes of low cardinality. Metrics use them as labels.
@@ -122,14 +113,10 @@ fn describe_message(attributes: &mut Attributes, operation: &Operation) {
     }
     attributes.count(names::RESPONSE_BYTES, response.map(|response| response.bytes));
     if operation.opening.earlier_rounds > 0 {
-        attributes.set(names::ROUND, i64::from(operation.opening.earlier_rounds) + 1);
+        attributes.count(names::ROUND, Some(u64::from(operation.opening.earlier_rounds) + 1));
     }
-    if request.cut || response.is_some_and(|response| response.cut) {
-        attributes.set(names::TRUNCATED, true);
-    }
-    if operation.opening.ambiguous {
-        attributes.set(names::AMBIGUOUS_ID, true);
-    }
+    attributes.flag(names::TRUNCATED, request.cut || response.is_some_and(|response| response.cut));
+    attributes.flag(names::AMBIGUOUS_ID, operation.opening.ambiguous);
 }
 
 /// These attributes have many values and can identify a person, so no metric has them as labels.
@@ -137,10 +124,10 @@ fn describe_caller(attributes: &mut Attributes, header: &Header, operation: &Ope
     attributes.text(names::USER_ID, operation.user());
     let Some(http) = &operation.request().http else { return };
     if let Some(address) = http.forwarded_for {
-        attributes.set(names::CLIENT_ADDRESS, address.to_string());
+        attributes.set(names::CLIENT_ADDRESS, &address.to_string());
     } else if let (SpanKind::Server, Some(client)) = (kind(header, operation), http.client) {
-        attributes.set(names::CLIENT_ADDRESS, client.ip().to_canonical().to_string());
-        attributes.set(names::CLIENT_PORT, i64::from(client.port()));
+        attributes.set(names::CLIENT_ADDRESS, &client.ip().to_canonical().to_string());
+        attributes.integer(names::CLIENT_PORT, Some(client.port()));
     }
 }
 
@@ -177,7 +164,7 @@ fn count_tokens(attributes: &mut Attributes, header: &Header, operation: &Operat
         attributes.count(names::TOOL_COUNT, Some(tools.len() as u64));
         attributes.list(names::TOOL_NAMES, tools.iter().map(|tool| &tool.name));
         let hashes: Vec<&[u8]> = tools.iter().map(|tool| &tool.hash.0[..]).collect();
-        attributes.set(names::TOOLS_HASH, Digest::of(&hashes).to_string());
+        attributes.set(names::TOOLS_HASH, &Digest::of(&hashes).to_string());
     }
     // Backends add up the usage attributes as billed tokens. So an estimate goes into them only for
     // sampling, which is a model call, or if the user asks for that.
@@ -212,17 +199,17 @@ fn describe_sampling(attributes: &mut Attributes, operation: &Operation) {
     }
 }
 
-fn events(operation: &Operation) -> Vec<trace::Event> {
+fn events(operation: &Operation) -> Vec<Event> {
     let late = operation
         .ending
         .late_result
-        .map(|time| trace::Event::new(names::LATE_RESULT_EVENT, system_time(time), Vec::new(), 0));
+        .map(|time| span_event(names::LATE_RESULT_EVENT, time, &Attributes::default()));
     let progress = operation.opening.progress.iter().map(|(time, step)| {
         let mut attributes = Attributes::default();
         attributes.real(names::PROGRESS_DONE, step.done);
         attributes.real(names::PROGRESS_TOTAL, step.total);
         attributes.text(names::PROGRESS_MESSAGE, step.text.as_deref());
-        trace::Event::new(names::PROGRESS_EVENT, system_time(*time), attributes.0, 0)
+        span_event(names::PROGRESS_EVENT, *time, &attributes)
     });
     progress.chain(late).collect()
 }

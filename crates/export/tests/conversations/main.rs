@@ -8,6 +8,7 @@ mod clouds;
 mod context;
 mod conventions;
 mod correlation;
+mod decoding;
 mod findings;
 mod hosts;
 mod http_exchanges;

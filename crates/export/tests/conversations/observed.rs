@@ -8,6 +8,8 @@ use toolspan_core::record::header::Header;
 use toolspan_core::testing::View;
 use toolspan_export::spans::span_of;
 
+use crate::decoding::decoded;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Observed {
     pub spans: Vec<SpanData>,
@@ -18,7 +20,7 @@ impl View for Observed {
     fn of(header: &Header, events: Vec<Event>) -> Self {
         let mut observed = Self::default();
         for event in events {
-            observed.spans.extend(span_of(header, &event));
+            observed.spans.extend(span_of(header, &event).as_deref().map(decoded));
             if let Event::Finding(finding) = event {
                 observed.problems.push(finding.problem);
             }
