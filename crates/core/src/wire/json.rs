@@ -1,4 +1,4 @@
-//! A lazy view of JSON text, on serde_json's raw values.
+//! A lazy view of JSON text that serde_json has checked.
 //!
 //! `serde_json::Value` refuses lone surrogates, deep nesting and `1e999`, and rounds large
 //! integers. Real SDKs send all four, so a value stays text until someone asks for it.
@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 use serde_json::value::RawValue;
 
 use super::items::items;
@@ -30,7 +30,7 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str::<&RawValue>(text).ok().map(Self::from)
+        serde_json::from_str::<IgnoredAny>(text).ok().map(|_| Self(text.trim_ascii()))
     }
 
     pub fn text(self) -> &'a str {
@@ -132,14 +132,8 @@ impl<'a> From<&'a RawValue> for Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    /// Checks `text` and splits it into members in one pass.
     pub fn parse(text: &'a str) -> Option<Self> {
-        if !text.starts_with('{') {
-            return None;
-        }
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        let members = deserializer.deserialize_map(MembersVisitor).ok()?;
-        deserializer.end().ok().map(|()| members)
+        if text.starts_with('{') { Json::parse(text)?.object() } else { None }
     }
 
     /// Gives a member even if it is `null`, unlike [`Self::get`]. If a key is repeated, the last
@@ -174,26 +168,6 @@ impl<'a> Object<'a> {
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, Json<'a>)> {
         self.0.iter().map(|(key, value)| (key.as_ref(), *value))
-    }
-}
-
-struct MembersVisitor;
-
-impl<'de> Visitor<'de> for MembersVisitor {
-    type Value = Object<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            if members.len() < MAX_ITEMS {
-                members.push((Json::from(key).string().unwrap_or_default(), value.into()));
-            }
-        }
-        Ok(Object(members))
     }
 }
 

@@ -3,7 +3,7 @@
 //! A request is known by `seq`, the number of its record.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::BuildHasher;
 
 use jiff::Timestamp;
 
@@ -117,12 +117,13 @@ fn progress_bytes(step: &Progress) -> usize {
 }
 
 fn hash(key: By) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
+    foldhash::quality::FixedState::default().hash_one(key)
 }
 
 #[derive(Default)]
 pub struct Requests {
-    open: BTreeMap<u64, OpenRequest>,
+    /// A request is boxed because the map moves its neighbours whenever one ends.
+    open: BTreeMap<u64, Box<OpenRequest>>,
     /// Each entry is the hash of a key, and the `seq` of a request that has that key.
     index: BTreeSet<(u64, u64)>,
     deadlines: BTreeSet<(Timestamp, u64)>,
@@ -146,7 +147,7 @@ impl Requests {
         if let Some((deadline, _)) = open.fallback {
             self.deadlines.insert((deadline, open.seq));
         }
-        self.open.insert(open.seq, open);
+        self.open.insert(open.seq, Box::new(open));
     }
 
     pub fn remove(&mut self, seq: u64) -> Option<OpenRequest> {
@@ -159,7 +160,7 @@ impl Requests {
         if let Some((deadline, _)) = open.fallback {
             self.deadlines.remove(&(deadline, seq));
         }
-        Some(open)
+        Some(*open)
     }
 
     /// The requests that have `key`, oldest first.
@@ -167,7 +168,7 @@ impl Requests {
         let hash = hash(key);
         let candidates = self.index.range((hash, 0)..=(hash, u64::MAX));
         candidates
-            .map(|(_, seq)| &self.open[seq])
+            .map(|(_, seq)| self.get(*seq))
             .filter(move |open| open.keys().any(|own| own == key))
     }
 
@@ -185,7 +186,7 @@ impl Requests {
 
     /// Gives all open requests, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &OpenRequest> {
-        self.open.values()
+        self.open.values().map(|open| &**open)
     }
 
     pub fn oldest(&self) -> Option<u64> {

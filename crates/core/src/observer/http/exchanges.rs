@@ -19,6 +19,11 @@ const MAX_HELD_BYTES: usize = 128 << 20;
 
 pub struct Exchanges {
     open: BTreeMap<ExchangeId, Exchange>,
+    shared: Shared,
+}
+
+/// What the readers of all exchanges share.
+struct Shared {
     held_bytes: usize,
     mcp: McpTransport,
     models: ModelCalls,
@@ -34,22 +39,18 @@ enum Exchange {
 
 impl Exchanges {
     pub fn new(role: Role, prices: Prices) -> Self {
-        Self {
-            open: BTreeMap::new(),
-            held_bytes: 0,
-            mcp: McpTransport::new(role),
-            models: ModelCalls::new(prices),
-        }
+        let (mcp, models) = (McpTransport::new(role), ModelCalls::new(prices));
+        Self { open: BTreeMap::new(), shared: Shared { held_bytes: 0, mcp, models } }
     }
 
     pub fn begin(&mut self, id: ExchangeId, head: RequestHead, recorder: &Recorder) {
         let RequestHead { channel, parent, body } = head;
         let exchange = match channel {
             Channel::Mcp(head) => {
-                Exchange::Mcp(Box::new(self.mcp.begin(id, head, parent, body, recorder.now)))
+                Exchange::Mcp(Box::new(self.shared.mcp.begin(id, head, parent, body, recorder.now)))
             }
             Channel::Model(head) => {
-                let call = self.models.begin(id, head, parent, recorder);
+                let call = self.shared.models.begin(id, head, parent, recorder);
                 Exchange::Model(Box::new(ModelExchange::new(call, body)))
             }
             Channel::ModelWebSocket(head) => {
@@ -148,27 +149,29 @@ impl Exchanges {
         recorder: &mut Recorder,
     ) {
         match self.take(id) {
-            Some(Exchange::Mcp(mcp)) => self.mcp.close(*mcp, how, detail, recorder),
-            Some(Exchange::Model(model)) => model.close(how, detail, &mut self.models, recorder),
+            Some(Exchange::Mcp(mcp)) => self.shared.mcp.close(*mcp, how, detail, recorder),
+            Some(Exchange::Model(model)) => {
+                model.close(how, detail, &mut self.shared.models, recorder)
+            }
             Some(Exchange::OAuthStep(step)) => step.close(how, recorder),
             Some(Exchange::ModelSocket(socket)) => {
-                socket.close(how, detail, &mut self.models, recorder)
+                socket.close(how, detail, &mut self.shared.models, recorder)
             }
             Some(Exchange::OAuthMetadata(_)) | None => {}
         }
     }
 
     /// Runs `work` on one exchange. During that call, `held_bytes` counts only the other exchanges.
-    fn with(&mut self, id: ExchangeId, work: impl FnOnce(&mut Self, &mut Exchange)) {
-        let Some(mut exchange) = self.take(id) else { return };
-        work(self, &mut exchange);
-        self.held_bytes += exchange.held_bytes();
-        self.open.insert(id, exchange);
+    fn with(&mut self, id: ExchangeId, work: impl FnOnce(&mut Shared, &mut Exchange)) {
+        let Some(exchange) = self.open.get_mut(&id) else { return };
+        self.shared.held_bytes -= exchange.held_bytes();
+        work(&mut self.shared, exchange);
+        self.shared.held_bytes += exchange.held_bytes();
     }
 
     fn take(&mut self, id: ExchangeId) -> Option<Exchange> {
         let exchange = self.open.remove(&id)?;
-        self.held_bytes -= exchange.held_bytes();
+        self.shared.held_bytes -= exchange.held_bytes();
         Some(exchange)
     }
 }
