@@ -23,7 +23,6 @@ PEERS = {
     "python": (PY_CLIENT, PY_SERVER, run_py_server),
     "python_legacy": ((*PY_CLIENT, "--legacy"), PY_SERVER, run_py_server),
 }
-ATTEMPTS = 4
 
 pytestmark = pytest.mark.parametrize(
     ("peers", "transport"),
@@ -42,14 +41,14 @@ def hold(tmp_path_factory):
     """Holds a conversation, once for all the checks that ask for it."""
 
     @cache
-    def hold(peers, transport, attempt):
+    def hold(peers, transport):
         client, stdio_server, http_server = PEERS[peers]
         sandbox = Sandbox(tmp_path_factory.mktemp(f"{peers}-{transport}"))
         if transport == "stdio":
             return wrap(sandbox, client, stdio_server)
         return front(sandbox, client, http_server, transport)
 
-    return lambda peers, transport, attempt=0: hold(peers, transport, attempt)
+    return hold
 
 
 @pytest.fixture
@@ -110,16 +109,7 @@ def test_attributes_are_as_on_stdio(conversation, hold, peers):
     assert outline.attributes(conversation) == outline.attributes(hold(peers, "stdio"))
 
 
-def tokenized(hold, peers, transport):
-    """On a busy machine the tokenizer may load too late, and toolspan then rightly guesses."""
-    for attempt in range(ATTEMPTS):
-        conversation = hold(peers, transport, attempt)
-        if all(span.get("toolspan.tokens.method") != "heuristic" for span in conversation.spans):
-            return conversation
-    pytest.fail(f"{ATTEMPTS} conversations over {transport} all had heuristic counts")
-
-
 def test_tokens_are_as_on_stdio(hold, peers, transport):
-    proxied, wrapped = tokenized(hold, peers, transport), tokenized(hold, peers, "stdio")
+    proxied, wrapped = hold(peers, transport), hold(peers, "stdio")
     assert proxied.spans.having("toolspan.tokens.result") != []
     assert outline.tokens(proxied) == outline.tokens(wrapped)

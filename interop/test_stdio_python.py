@@ -37,9 +37,7 @@ def test_listening_lasts_until_the_client_ends_it(python):
 def test_result_is_counted_once_though_it_is_also_structured(python):
     span = python.spans.only("execute_tool quote")
     # "The quick brown fox jumps over the lazy dog.": a token a word, and the full stop.
-    # A starved machine may get the heuristic's count, but never twice as many.
-    error = abs(span["toolspan.tokens.result"] - 10)
-    assert error <= {"o200k_base": 0, "heuristic": 3}[span["toolspan.tokens.method"]]
+    assert (span["toolspan.tokens.result"], span["toolspan.tokens.method"]) == (10, "o200k_base")
 
 
 def test_tool_error_is_classed_by_its_words(python):

@@ -40,7 +40,7 @@ pub fn idle(binary: &Path, length: Duration) -> Result<()> {
     let toolspan = Toolspan { binary, sink: &sink, options: &[] };
     let mut subject = Subject::start(Transport::Stdio, Script::Small, Some(toolspan))?;
     let gauges = subject.gauges();
-    for (ids, stage) in [(0..1, "the handshake"), (1..100, "tool calls, with the tokenizer")] {
+    for (ids, stage) in [(0..1, "the handshake"), (1..100, "tool calls")] {
         subject.call_each(ids)?;
         sleep(SETTLING);
         let (resident, private) = (gauges.resident_mib(), gauges.private_mib());

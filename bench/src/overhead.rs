@@ -30,9 +30,8 @@ const CASES: [Case; 11] = [
     Case("HTTP, SSE replies, 32 connections", Http, Streamed, 32, &[]),
     Case("Model tap, 32 connections", Http, Model, 32, &[]),
 ];
+/// These keep the start of the processes out of a round. `start` measures that.
 const WARM_UP_CALLS: u64 = 3;
-/// For the tokenizer to load. `start` measures what comes before.
-const WARM_UP_PAUSE: Duration = Duration::from_millis(400);
 const IDLE_CPU_SECONDS: f64 = 0.002;
 
 struct Side {
@@ -76,7 +75,6 @@ fn measure(case: &Case, toolspan: Option<Toolspan>, length: Duration) -> Result<
     let &Case(_, transport, script, width, _) = case;
     let mut subject = Subject::start(transport, script, toolspan)?;
     subject.call_each(0..WARM_UP_CALLS)?;
-    sleep(WARM_UP_PAUSE);
 
     let (gauges, next) = (subject.gauges(), AtomicU64::new(WARM_UP_CALLS));
     let (cpu_before, began) = (gauges.cpu_seconds(), Instant::now());

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 use toolspan_core::facts::content;
-use toolspan_core::tokens::{Counter, Tokenizer, Tokens};
+use toolspan_core::tokens::{Counter, Tokens};
 use toolspan_core::wire::json::Object;
 
 pub fn of_text(text: &str) -> Tokens {
-    Counter::new(Some(Tokenizer::load()), usize::MAX).count(text)
+    Counter::unlimited().count(text)
 }
 
 pub fn of_tool(tool: &Value) -> Tokens {

@@ -8,7 +8,7 @@ use http::{Request, Response, Uri, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use serde_json::{Value, json};
-use toolspan_core::tokens::{Counter, Tokenizer};
+use toolspan_core::tokens::Counter;
 
 use super::local;
 
@@ -36,7 +36,7 @@ async fn answer(request: Request<Incoming>) -> Response<Full<Bytes>> {
             "end_turn",
         ),
     };
-    let counter = Counter::new(Some(Tokenizer::load()), usize::MAX);
+    let counter = Counter::unlimited();
     let usage = json!({"input_tokens": tokens(&prompt, &counter), "output_tokens": tokens(&content, &counter)});
     let reply = json!({"type": "message", "id": format!("msg_demo_{turn}"), "model": NAME, "role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage});
     tokio::time::sleep(THINKING_TIME).await;

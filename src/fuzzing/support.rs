@@ -23,7 +23,7 @@ pub fn chunk_size(input: &[u8]) -> usize {
 }
 
 pub fn with_extractor<T>(extract: impl FnOnce(&FactExtractor) -> T) -> T {
-    let counter = &Counter::new(None, 0);
+    let counter = &Counter::heuristic();
     extract(&FactExtractor { counter, redactor: &REDACTOR, key: &Key::ZERO, capture_content: true })
 }
 

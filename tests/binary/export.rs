@@ -207,16 +207,13 @@ fn spans_are_flushed_however_a_short_lived_wrapper_is_ended() {
 
 #[test]
 fn a_short_lived_wrapper_gets_exact_token_counts() {
-    // On a busy machine the tokenizer may not load before the exit, so one success is enough.
-    let span = wait_for("a span with exact counts", || {
-        let (home, collector) = (Home::new(), Collector::start());
-        let mut proxy = home.wrap(&collector.and(&[]), &ECHO_SERVER);
-        proxy.send(call(1, "weather"));
-        proxy.close();
-        collector
-            .spans()
-            .pop()
-            .filter(|span| span.attributes["toolspan.tokens.method"] == "o200k_base")
-    });
-    span.assert_has(json!({"toolspan.tokens.arguments": 6, "toolspan.tokens.result": 2}));
+    let (home, collector) = (Home::new(), Collector::start());
+    let mut proxy = home.wrap(&collector.and(&[]), &ECHO_SERVER);
+    proxy.send(call(1, "weather"));
+    proxy.close();
+    collector.spans()[0].assert_has(json!({
+        "toolspan.tokens.method": "o200k_base",
+        "toolspan.tokens.arguments": 6,
+        "toolspan.tokens.result": 2,
+    }));
 }

@@ -168,9 +168,7 @@ fn processes_share_a_tee_log_and_a_kill_tears_nothing() {
 fn retention_bounds_a_run_that_goes_on() {
     let home = Home::new();
     let mut proxy = home.wrap(&["--no-otlp", "--retain-size", "200KB"], &ECHO_SERVER);
-    proxy.call_each(0..1);
-    wait_until("the tokenizer", || home.everything_written().contains("recount"));
-    proxy.call_each(1..5000);
+    proxy.call_each(0..5000);
     proxy.close().assert_silent_success();
     home.wrap(&["--no-otlp", "--retain-size", "200KB"], &["sleep", "0.5"]).close();
     let kept: u64 = home.segments().iter().map(|path| path.metadata().unwrap().len()).sum();

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 use toolspan_core::event::{Event, Finding, Problem};
+use toolspan_core::observation::Load;
 use toolspan_core::testing::{Transcript, call, error, request, result};
 
 use super::{Session, add_all, column, json_of, tally_of};
@@ -166,16 +167,20 @@ fn every_client_of_a_server_is_listed_with_what_it_said_itself() {
 
 #[test]
 fn estimated_definitions_are_marked_until_they_are_counted_exactly() {
-    let listing = |has_tokenizer| {
-        let transcript = Transcript::with(|setup| setup.has_tokenizer = has_tokenizer);
+    let listing = |load| {
+        let mut transcript = Transcript::new();
+        transcript.load = load;
         Session(transcript).list(&[("read", "Reads a file")]).0.finish()
     };
-    let mut tally = tally_of("files", &listing(false));
+    let mut tally = tally_of("files", &listing(Load::Heavy));
     assert_eq!(json_of(&tally)["servers"][0]["definition_method"], "heuristic");
     assert!(tally.report(None).to_string().contains("at most ~"));
-    add_all(&mut tally, "files", &listing(true));
-    add_all(&mut tally, "files", &listing(false));
-    assert_eq!(json_of(&tally)["servers"], json_of(&tally_of("files", &listing(true)))["servers"]);
+    add_all(&mut tally, "files", &listing(Load::Light));
+    add_all(&mut tally, "files", &listing(Load::Heavy));
+    assert_eq!(
+        json_of(&tally)["servers"],
+        json_of(&tally_of("files", &listing(Load::Light)))["servers"]
+    );
 }
 
 #[test]

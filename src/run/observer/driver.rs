@@ -28,11 +28,8 @@ use super::lineage::own_and_ancestors;
 use super::record_sinks::{RecordSinks, lines_of};
 use super::settings::Settings;
 use super::siblings::Siblings;
-use super::tokenizer::TokenizerLoader;
 use crate::run::random::random;
 
-/// How long an exit waits for the tokenizer, if messages are waiting to be counted.
-const TOKENIZER_WAIT_AT_EXIT: Duration = Duration::from_millis(600);
 /// A segment that is due cannot begin while records are held back. This keeps the thread from spinning.
 const MIN_RETRY_WAIT: Duration = Duration::from_millis(10);
 
@@ -43,7 +40,6 @@ pub struct Driver {
     stored: Option<(Store, Recording)>,
     recalls: bool,
     siblings: Option<Arc<Siblings>>,
-    tokenizer: TokenizerLoader,
     records: RecordSinks,
     events: EventSinks,
     sweeper: Option<Sweeper>,
@@ -86,7 +82,6 @@ impl Driver {
             observer,
             recalls: settings.recalls,
             siblings: settings.siblings.clone(),
-            tokenizer: TokenizerLoader::default(),
             records: RecordSinks::new(writer, tee, header.spans.capture_content),
             events: EventSinks::open(settings, &header, stored.clone()),
             header,
@@ -112,7 +107,6 @@ impl Driver {
         self.tell_siblings(true);
         let bytes = if let Observation::Bytes(_, bytes) = &observation { bytes.len() } else { 0 };
         self.contain_panic(time, bytes as u64, |driver| {
-            driver.take_tokenizer(Duration::ZERO);
             driver.observer.handle(time, observation, load);
             driver.poll(time);
         });
@@ -121,7 +115,6 @@ impl Driver {
     /// Writes and sends all that is ready. Says how soon it must be called again if no traffic comes.
     pub fn end_batch(&mut self, now: Timestamp) -> Option<Duration> {
         self.contain_panic(now, 0, |driver| {
-            driver.take_tokenizer(Duration::ZERO);
             driver.settle_joins(now, driver.records.wants_new_segment());
             driver.observer.handle_timeout(now);
             driver.poll(now);
@@ -139,15 +132,8 @@ impl Driver {
     pub fn finish(mut self, now: Timestamp) -> Option<Delivery> {
         self.contain_panic(now, 0, |driver| {
             driver.settle_joins(now, true);
-            // The records go to disk first, because the host may kill toolspan during the wait.
             driver.flush();
-            if driver.observer.awaits_tokenizer() {
-                driver.take_tokenizer(TOKENIZER_WAIT_AT_EXIT);
-            }
             if driver.records.retry_wait().is_some() {
-                driver.observer.handle_timeout(now);
-                driver.poll(now);
-                driver.flush();
                 driver.start_segment(now);
             }
             driver.observer.finish(now);
@@ -177,11 +163,9 @@ impl Driver {
         }
     }
 
-    /// A model call's records never wait for a recount, because wrappers are waiting for them. So what
-    /// they need is loaded before the first one comes.
+    /// Wrappers wait for a model call's records, so what those need is loaded before the first call.
     fn prepare_for_model_calls(&mut self, prices: Prices) {
         self.events.open_tap_file();
-        self.tokenizer.start();
         _ = thread::Builder::new().name("prices".into()).spawn(move || prices.load());
     }
 
@@ -207,7 +191,6 @@ impl Driver {
     fn supply(&mut self, need: Need) {
         let stored = self.stored.as_ref();
         match need {
-            Need::Tokenizer => self.tokenizer.start(),
             Need::PreviousState if !self.recalls => self.observer.handle_previous_state(None),
             Need::PreviousState => {
                 // If reading the old recording panics, the observer must not ask for it again.
@@ -229,12 +212,6 @@ impl Driver {
     fn tell_siblings(&self, is_busy: bool) {
         if let (Some(siblings), Target::ModelApis) = (&self.siblings, &self.header.target) {
             siblings.set_agent_is_busy(is_busy);
-        }
-    }
-
-    fn take_tokenizer(&mut self, limit: Duration) {
-        if let Some(tokenizer) = self.tokenizer.take(limit) {
-            self.observer.handle_tokenizer(tokenizer);
         }
     }
 

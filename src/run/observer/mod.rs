@@ -10,7 +10,6 @@ mod record_sinks;
 mod settings;
 mod siblings;
 mod thread;
-mod tokenizer;
 
 pub use self::settings::Settings;
 pub use self::thread::{ObserverThread, Stopped};

@@ -15,7 +15,6 @@ use toolspan_core::record::Exit;
 use toolspan_core::record::header::{Header, Target};
 use toolspan_core::redact::Redactor;
 use toolspan_core::testing::{call, request, result, text};
-use toolspan_core::tokens::Tokenizer;
 use toolspan_store::folder::Store;
 use toolspan_store::replay::events_in;
 use toolspan_store::retention::Retention;
@@ -31,8 +30,6 @@ struct Wrapper {
 
 impl Wrapper {
     fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
-        // The tables are built once in a process, so the driver's own load takes no time after this.
-        Tokenizer::load();
         let began = Timestamp::constant(1_800_000_000, 0);
         let (watcher, events) = channel();
         let mut settings = Settings {
@@ -116,16 +113,10 @@ fn the_recording_and_the_tee_log_give_the_live_calls() {
         settings.tee = Some(tee.clone());
         settings.retention.segment_bytes = 2000;
     });
-    // Without arguments nothing waits for the tokenizer, so a segment can begin after any batch.
-    let bare_call = |id: u32, tool| request(id, "tools/call", json!({"name": tool}));
-    wrapper.client(bare_call(0, "slow"));
+    wrapper.client(call(0, "slow"));
     for id in 1..50 {
-        wrapper.client(bare_call(id, "quick")).server(result(id, json!({})));
-        let now = wrapper.now;
-        // The slow call's heartbeat is a second away, and this time stands still.
-        while wrapper.driver.end_batch(now).is_some_and(|wait| wait < Duration::from_millis(500)) {
-            std::thread::yield_now();
-        }
+        wrapper.client(call(id, "quick")).server(result(id, json!({})));
+        wrapper.driver.end_batch(wrapper.now);
     }
     wrapper.server(text(0, "at last"));
     let live = calls(wrapper.exit(0));

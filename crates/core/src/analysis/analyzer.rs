@@ -1,8 +1,8 @@
 //! The entry point of the analysis. Feed it a recording's records in order, and take its events.
 //!
-//! A message can be recorded before its token counts or its parent are known, and a later `recount`
-//! or `join` record then settles it. Until that record comes, the analyzer holds back the message and
-//! all that follows it.
+//! A message can be recorded before its parent is known, and a later `join` record then settles it.
+//! Until that record comes, the analyzer holds back the message and all that follows it. In recordings
+//! from earlier versions, a `provisional` message waits in the same way for its `recount`.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -19,7 +19,7 @@ use crate::record::header::Header;
 use crate::record::message::Message;
 use crate::record::{Entry, EventOffset, Join, PreviousState, Record, Recount};
 
-/// The most records that are held back. Without it, a file that lacks a `recount` would fill memory.
+/// The most records that are held back. Without it, a file that lacks a `join` would fill memory.
 const MAX_HELD_RECORDS: usize = 100_000;
 /// The queue of held records shrinks to this capacity whenever it is empty.
 const KEPT_RECORDS: usize = 1024;

@@ -52,7 +52,7 @@ pub struct Definition {
 
 /// The size of `text` in a layout.
 pub fn estimate(text: &str) -> u64 {
-    Counter::new(None, 0).count(text).count
+    Counter::heuristic().count(text).count
 }
 
 pub fn estimate_result(text: &str, has_media: bool) -> u64 {

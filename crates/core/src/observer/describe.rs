@@ -50,8 +50,6 @@ pub enum Effort {
 pub struct Described {
     pub message: Box<Message>,
     pub body: Option<Body>,
-    /// The message's text, if its tokens were estimated only because the tokenizer is not loaded.
-    pub estimated_text: Option<String>,
 }
 
 pub struct Describer {
@@ -142,13 +140,6 @@ impl Describer {
         }
     }
 
-    /// Gives `message` with its tokens counted again by `counter`.
-    pub fn recount(&self, message: Message, text: &str, counter: &Counter) -> Option<Box<Message>> {
-        let Message { tokens, structured_tokens, tools, round, task, .. } =
-            self.extractor(counter).message(message.from, Envelope::split(text).first()?);
-        Some(Box::new(Message { tokens, structured_tokens, tools, round, task, ..message }))
-    }
-
     pub fn stderr(&mut self, line: Frame) -> Body {
         let (Content::Whole(bytes) | Content::AfterGap(bytes) | Content::Cut { head: bytes, .. }) =
             line.content;
@@ -185,7 +176,6 @@ impl Describer {
             envelopes = Envelope::split(&mended);
         }
         let describe = |(index, envelope): (usize, Envelope)| {
-            let demand = counter.demand();
             let mut message = Box::new(self.extractor(counter).message(from, &envelope));
             if envelope.batch.is_none() {
                 message.bytes = size_of_line(bytes);
@@ -202,8 +192,7 @@ impl Describer {
                 _ if is_lossy && self.redactor.json(&text) == text => Some(text_body(bytes.into())),
                 _ => Some(Body::Text(self.redactor.json(&text).into_owned())),
             };
-            let is_estimated = counter.awaits_tokenizer() && counter.demand() > demand;
-            Described { message, body, estimated_text: is_estimated.then(|| envelope.text.into()) }
+            Described { message, body }
         };
         envelopes.into_iter().enumerate().map(describe).collect()
     }
@@ -235,7 +224,7 @@ impl Describer {
         else {
             return None;
         };
-        let facts = self.extractor(&Counter::new(None, 0)).message(from, result);
+        let facts = self.extractor(&Counter::heuristic()).message(from, result);
         let left_out = samples.iter().map(|(sample, scale)| Tokens::extrapolated(sample, *scale));
         let tokens = Some(facts.tokens? + left_out.sum());
         let secret_rule = facts
@@ -248,7 +237,7 @@ impl Describer {
     fn describe_cut_frame(&self, head: &[u8], tail: &[u8], bytes: u64, from: Side) -> Message {
         let outline = salvage::outline(head, tail).unwrap_or_default();
         let facts =
-            self.extractor(&Counter::new(None, 0)).message(from, &Envelope::split(&outline)[0]);
+            self.extractor(&Counter::heuristic()).message(from, &Envelope::split(&outline)[0]);
         // The outline has no content, so the facts that depend on content would be wrong.
         Message { bytes, cut: true, tokens: None, arguments: None, ..facts }
     }
@@ -264,7 +253,7 @@ impl Source<'_> {
 impl Described {
     fn bare(mut message: Message, source: &Source) -> Self {
         source.locate(&mut message);
-        Self { message: Box::new(message), body: None, estimated_text: None }
+        Self { message: Box::new(message), body: None }
     }
 }
 

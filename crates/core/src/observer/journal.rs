@@ -10,7 +10,6 @@ use jiff::Timestamp;
 
 use super::notice::Notice;
 use super::recorder::Draft;
-use super::recounts::Recounts;
 use crate::analysis::Analyzer;
 use crate::ids::{Digest, RecordingId};
 use crate::join::Joiner;
@@ -24,13 +23,10 @@ const KEPT_DRAFTS: usize = 1024;
 /// The most threads that are remembered as seen. At the limit all are forgotten.
 const MAX_THREADS: usize = 10_000;
 
-/// Something that the driver must get for the observer, because it needs files or is slow. Each is
-/// asked for only when the traffic first needs it, so that none slows a server's start.
+/// Something that the driver must get for the observer, because it needs files. Each is asked for
+/// only when the traffic first needs it, so that none slows a server's start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// Load the tokenizer. This is asked once, and the answer may come later: until then, tokens are
-    /// estimated.
-    Tokenizer,
     /// Read what was known when this server last ran. No further record comes until it is supplied.
     PreviousState,
     /// Find out whether any model tap is running. No further record comes until it is supplied.
@@ -53,11 +49,9 @@ pub struct Journal {
     /// The record that the driver is looking at.
     lent: Option<Record>,
     pub analyzer: Analyzer,
-    pub recounts: Recounts,
     pub joiner: Joiner,
     /// Whether any model tap is running. `None` when it has to be asked again.
     pub has_taps: Option<bool>,
-    has_asked_for_tokenizer: bool,
     has_previous_state: bool,
     /// The threads that have begun in this process, or have been looked for in earlier ones.
     threads: BTreeSet<Digest>,
@@ -72,10 +66,8 @@ impl Journal {
             seq: 0,
             lent: None,
             analyzer: Analyzer::new(header),
-            recounts: Recounts::default(),
             joiner: Joiner::default(),
             has_taps: None,
-            has_asked_for_tokenizer: false,
             has_previous_state: false,
             threads: BTreeSet::new(),
             recalled: None,
@@ -126,12 +118,6 @@ impl Journal {
     }
 
     fn need_for(&mut self, draft: &Draft) -> Option<Need> {
-        let has_tokens =
-            draft.estimated_text.is_some() || matches!(draft.entry, Entry::ModelRequest(_));
-        if has_tokens && !self.has_asked_for_tokenizer {
-            self.has_asked_for_tokenizer = true;
-            return Some(Need::Tokenizer);
-        }
         if let Entry::ModelRequest(request) = &draft.entry {
             return self.need_for_thread(request);
         }
@@ -160,20 +146,16 @@ impl Journal {
             .then_some(Need::EarlierCall(layout.thread))
     }
 
-    /// Gives the draft its number. If a `recount` or `join` record will follow, it flags the
-    /// message as waiting for that.
-    fn number(&mut self, Draft { time, mut entry, body, estimated_text }: Draft) -> Record {
+    /// Gives the draft its number. If a `join` record will follow, it flags the message as waiting
+    /// for that.
+    fn number(&mut self, Draft { time, mut entry, body }: Draft) -> Record {
         self.seq += 1;
-        if let Entry::Message(message) = &mut entry {
-            if let Some(text) = estimated_text {
-                message.provisional = self.recounts.add(self.seq, message, text, time);
-            }
-            if self.has_taps == Some(true)
-                && self.joiner.accepts(message, &self.analyzer.header().spans)
-            {
-                self.joiner.add(self.seq, message, time);
-                message.joining = true;
-            }
+        if let Entry::Message(message) = &mut entry
+            && self.has_taps == Some(true)
+            && self.joiner.accepts(message, &self.analyzer.header().spans)
+        {
+            self.joiner.add(self.seq, message, time);
+            message.joining = true;
         }
         Record { time, recording: self.recording, seq: self.seq, entry, body }
     }

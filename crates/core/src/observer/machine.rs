@@ -22,10 +22,9 @@ use crate::record::header::Header;
 use crate::record::{Entry, EventOffset, Exit, Gap, GapReason, PreviousState, Record, Refusal};
 use crate::redact::Redactor;
 use crate::text::clip;
-use crate::tokens::Tokenizer;
 use crate::wire::heads::{Channel, RequestHead};
 
-/// How often the observer asks for a timeout while records wait for the tokenizer or for a join.
+/// How often the observer asks for a timeout while records wait for a join.
 const CHECK_INTERVAL: SignedDuration = SignedDuration::from_millis(10);
 /// The reason for a refusal quotes a header, which a client can make very long.
 const MAX_REASON_BYTES: usize = 512;
@@ -167,17 +166,9 @@ impl Observer {
         self.api_calls.record_old_bursts(&mut self.recorder);
         // A tap may have started or ended since this was last asked.
         self.journal.has_taps = None;
-        if self.recorder.has_tokenizer() || self.journal.recounts.has_timed_out(now) {
-            self.settle_counts();
-        }
         if self.journal.analyzer.next_deadline().is_some_and(|deadline| deadline <= now) {
             self.recorder.record(Entry::Tick);
         }
-    }
-
-    /// Supplies [`Need::Tokenizer`](super::Need::Tokenizer). It may also be called before the need arises.
-    pub fn handle_tokenizer(&mut self, tokenizer: Tokenizer) {
-        self.recorder.tokenizer = Some(tokenizer);
     }
 
     /// Supplies [`Need::PreviousState`](super::Need::PreviousState).
@@ -211,10 +202,9 @@ impl Observer {
         }
     }
 
-    /// Records the exit. Messages that still wait for the tokenizer keep their estimated counts.
+    /// Records the exit.
     pub fn finish(&mut self, now: Timestamp) {
         self.handle_pending_tool_calls(now, &[], true);
-        self.settle_counts();
         self.recorder.record(Entry::Exit(self.exit.take().unwrap_or_default()));
     }
 
@@ -235,15 +225,10 @@ impl Observer {
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        if self.awaits_tokenizer() || self.awaits_joins() {
+        if self.awaits_joins() {
             return self.recorder.now.checked_add(CHECK_INTERVAL).ok();
         }
         self.journal.analyzer.next_deadline()
-    }
-
-    /// Whether some messages will be counted again once the tokenizer is there.
-    pub fn awaits_tokenizer(&self) -> bool {
-        self.journal.recounts.is_waiting()
     }
 
     /// Whether some MCP calls are waiting to be matched with a model's tool calls.
@@ -258,14 +243,8 @@ impl Observer {
     /// The records that a segment must begin with, if it begins now. Each repeats the `seq` of the
     /// last record written.
     ///
-    /// `None` while messages wait for the tokenizer or for a join, since no segment can begin then.
+    /// `None` while messages wait for a join, since no segment can begin then.
     pub fn segment_opening(&self, now: Timestamp) -> Option<Vec<Record>> {
         self.journal.segment_opening(now)
-    }
-
-    fn settle_counts(&mut self) {
-        for estimated in self.journal.recounts.take_all() {
-            self.recorder.record_recount(estimated);
-        }
     }
 }

@@ -17,7 +17,6 @@ mod journal;
 mod machine;
 mod notice;
 mod recorder;
-mod recounts;
 mod schemas;
 mod stdio;
 #[cfg(test)]

@@ -7,12 +7,11 @@ use jiff::Timestamp;
 use super::budget::Budget;
 use super::describe::{Described, Describer, Effort, Source};
 use super::notice::{Notice, Notices};
-use super::recounts::Estimated;
 use crate::facts::FactExtractor;
 use crate::observation::{Load, PropagatedContext};
 use crate::record::message::{Message, Side};
-use crate::record::{Body, Entry, Gap, GapReason, Recount};
-use crate::tokens::{Counter, Tokenizer};
+use crate::record::{Body, Entry, Gap, GapReason};
+use crate::tokens::Counter;
 use crate::wire::frame::{Content, Frame};
 use crate::wire::jsonrpc::MessageKind;
 use crate::wire::traceparent::TraceContext;
@@ -27,13 +26,11 @@ pub struct Draft {
     pub time: Timestamp,
     pub entry: Entry,
     pub body: Option<Body>,
-    /// The message's text, if its tokens were estimated only because the tokenizer is not loaded.
-    pub estimated_text: Option<String>,
 }
 
 impl Draft {
     pub fn new(time: Timestamp, entry: Entry) -> Self {
-        Self { time, entry, body: None, estimated_text: None }
+        Self { time, entry, body: None }
     }
 }
 
@@ -41,7 +38,6 @@ pub struct Recorder {
     /// The time of the observation that is being handled.
     pub now: Timestamp,
     pub load: Load,
-    pub tokenizer: Option<Tokenizer>,
     pub drafts: VecDeque<Draft>,
     pub notices: Notices,
     pub has_seen_tool_call: bool,
@@ -62,7 +58,6 @@ impl Recorder {
         Self {
             now,
             load: Load::Light,
-            tokenizer: None,
             drafts: VecDeque::new(),
             notices: Notices::default(),
             has_seen_tool_call: false,
@@ -95,13 +90,13 @@ impl Recorder {
         self.describer.schemas.checks_at = (self.load == Load::Light).then_some(time);
         let mut counts = MessageCounts::default();
         for described in self.describer.frame(frame, source, time, &counter, effort) {
-            let Described { mut message, body, estimated_text } = described;
+            let Described { mut message, body } = described;
             counts.requests += i64::from(message.kind == MessageKind::Request);
             counts.responses += i64::from(message.kind.is_response());
             self.has_seen_tool_call |= message.tool.is_some();
             message.propagated = self.take_propagated(&message);
             let entry = Entry::Message(message);
-            self.drafts.push_back(Draft { time, entry, body, estimated_text });
+            self.drafts.push_back(Draft { time, entry, body });
         }
         self.budget.spend(counter.spent());
         counts
@@ -117,14 +112,6 @@ impl Recorder {
             self.notices.give_once(Notice::Overload);
         }
         self.record(Entry::Gap(gap));
-    }
-
-    /// Records the exact counts of a message, or that its estimates stand if there is no tokenizer.
-    pub fn record_recount(&mut self, Estimated { seq, message, text }: Estimated) {
-        let corrected = self.tokenizer.and_then(|tokenizer| {
-            self.describer.recount(*message, &text, &Counter::new(Some(tokenizer), usize::MAX))
-        });
-        self.record(Entry::Recount(Recount { of: seq, corrected }));
     }
 
     /// Runs `extract`, and charges the tokens that it counts to the budget.
@@ -146,10 +133,6 @@ impl Recorder {
         self.describer.keeps_bodies
     }
 
-    pub fn has_tokenizer(&self) -> bool {
-        self.tokenizer.is_some()
-    }
-
     /// Masks toolspan's own error text, which may quote a URL.
     pub fn masked(&self, text: &str) -> String {
         self.describer.redactor.argument(text)
@@ -161,7 +144,7 @@ impl Recorder {
 
     fn counter(&mut self) -> Counter {
         let allowance = if self.load == Load::Light { self.budget.allowance(self.now) } else { 0 };
-        Counter::new(self.tokenizer, allowance)
+        Counter::new(allowance)
     }
 
     fn effort_for(&mut self, frame: &Frame, counter: &Counter) -> Effort {

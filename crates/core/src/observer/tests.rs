@@ -9,7 +9,7 @@ use crate::event::Event;
 use crate::ids::ExchangeId;
 use crate::observation::{Direction, Observation, Stream};
 use crate::testing::*;
-use crate::tokens::{Method, Tokenizer, Tokens};
+use crate::tokens::{Method, Tokens};
 use crate::wire::channels;
 use crate::wire::heads::{Channel, RequestHead};
 
@@ -22,39 +22,21 @@ fn result_tokens(events: Vec<Event>) -> Vec<Tokens> {
     events.into_iter().filter_map(tokens).collect()
 }
 
-fn without_tokenizer() -> Transcript {
-    Transcript::with(|setup| setup.has_tokenizer = false)
-}
-
 #[test]
 fn nothing_is_asked_of_the_driver_until_the_traffic_calls_for_it() {
-    let mut talk = without_tokenizer();
+    let mut talk: Transcript = Transcript::new();
     talk.client(request(0, "initialize", json!({}))).server(result(0, json!({})));
     assert_eq!(talk.needs, []);
     talk.client(call(1, "a")).server(text(1, "Hi")).client(call(2, "a"));
-    assert_eq!(talk.needs, [Need::Tokenizer, Need::PreviousState, Need::TapPresence]);
+    assert_eq!(talk.needs, [Need::PreviousState, Need::TapPresence]);
 }
 
 #[test]
-fn a_message_that_came_before_the_tokenizer_is_counted_again() {
-    let mut talk = without_tokenizer();
+fn the_first_call_is_counted_exactly_and_waits_for_nothing() {
+    let mut talk: Transcript = Transcript::new();
     talk.client(call(1, "a")).server(text(1, "Hello world"));
-    assert_eq!(result_tokens(talk.so_far()), []);
-    assert!(talk.observer.next_deadline().is_some());
-    assert!(talk.observer.segment_opening(talk.now).is_none());
-
-    talk.observer.handle_tokenizer(Tokenizer::load());
     assert_eq!(result_tokens(talk.so_far()), [Tokens { count: 2, method: Method::O200kBase }]);
     assert!(talk.observer.segment_opening(talk.now).is_some());
-}
-
-#[test]
-fn an_estimate_stands_if_the_tokenizer_does_not_come() {
-    let mut talk = without_tokenizer();
-    talk.client(call(1, "a")).server(text(1, "Hello world")).wait(SignedDuration::from_secs(3));
-    assert_eq!(result_tokens(talk.so_far())[0].method, Method::Heuristic);
-    talk.client(call(2, "a")).server(text(2, "Hello world"));
-    assert!(!talk.observer.awaits_tokenizer());
 }
 
 #[test]

@@ -99,7 +99,8 @@ impl Body {
     }
 }
 
-/// Gives the final token counts of a message that was recorded as `provisional`.
+/// Gives the final token counts of a message that was recorded as `provisional`. Only earlier
+/// versions wrote it, because their tokenizer took time to load.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recount {

@@ -118,7 +118,8 @@ pub struct Message {
     /// Whether the body was dropped because of overload.
     #[serde(skip_serializing_if = "is_default")]
     pub body_dropped: bool,
-    /// Whether the token counts are estimates that a later `recount` record makes final.
+    /// Whether the token counts are estimates that a later `recount` record makes final. Only
+    /// earlier versions set it.
     #[serde(skip_serializing_if = "is_default")]
     pub provisional: bool,
     /// Whether a later `join` record gives the parent.

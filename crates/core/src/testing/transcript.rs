@@ -20,7 +20,6 @@ use crate::record::header::{Header, Target};
 use crate::record::message::Side;
 use crate::record::{Exit, PreviousState, Record};
 use crate::redact::Redactor;
-use crate::tokens::Tokenizer;
 use crate::wire::heads::CopyPlan;
 
 /// The form in which a test wants to look at events, such as spans.
@@ -50,8 +49,6 @@ pub struct Setup {
     pub previous_state: Option<PreviousState>,
     /// The lines in which a resumed thread is looked for.
     pub earlier_recording: String,
-    /// Without it, the test supplies the tokenizer itself, or never does.
-    pub has_tokenizer: bool,
     /// A new segment begins at the first flush after this many bytes of records.
     pub segment_bytes: usize,
 }
@@ -100,11 +97,10 @@ impl<V: View> Transcript<V> {
             prices: Vec::new(),
             previous_state: None,
             earlier_recording: String::new(),
-            has_tokenizer: true,
             segment_bytes: usize::MAX,
         };
         adjust(&mut setup);
-        let mut observer = Observer::new(Config {
+        let observer = Observer::new(Config {
             recording: RecordingId::ZERO,
             header: Arc::new(setup.header.clone()),
             key: Key::ZERO,
@@ -112,9 +108,6 @@ impl<V: View> Transcript<V> {
             keeps_bodies: setup.header.spans.capture_content,
             prices: setup.prices.clone().into(),
         });
-        if setup.has_tokenizer {
-            observer.handle_tokenizer(Tokenizer::load());
-        }
         let mut transcript = Self {
             observer,
             now: setup.header.began,
@@ -229,7 +222,6 @@ impl<V: View> Transcript<V> {
     fn supply(&mut self, need: Need) {
         self.needs.push(need);
         match need {
-            Need::Tokenizer => {}
             Need::PreviousState => {
                 self.observer.handle_previous_state(self.setup.previous_state.take());
             }

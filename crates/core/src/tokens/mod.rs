@@ -72,35 +72,27 @@ impl Sum for Tokens {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Tokenizer(&'static tiktoken::CoreBpe);
-
-impl Tokenizer {
-    /// The first call takes about 100 ms and 25 MiB.
-    pub fn load() -> Self {
-        Self(tiktoken::get_encoding("o200k_base").expect("the vocabulary is compiled in"))
-    }
-}
-
 /// Counts the texts of one message. It uses the tokenizer while its allowance lasts, and the
 /// heuristic after that.
 pub struct Counter {
-    tokenizer: Option<Tokenizer>,
     /// How many bytes the tokenizer may read.
     pub allowance: usize,
-    demand: Cell<usize>,
     spent: Cell<usize>,
 }
 
 impl Counter {
-    pub fn new(tokenizer: Option<Tokenizer>, allowance: usize) -> Self {
-        Self { tokenizer, allowance, demand: Cell::new(0), spent: Cell::new(0) }
+    pub fn new(allowance: usize) -> Self {
+        Self { allowance, spent: Cell::new(0) }
     }
 
-    /// How many bytes the tokenizer would have read, if it were loaded and the allowance had no
-    /// limit.
-    pub fn demand(&self) -> usize {
-        self.demand.get()
+    /// A counter that always uses the tokenizer.
+    pub fn unlimited() -> Self {
+        Self::new(usize::MAX)
+    }
+
+    /// A counter that never uses the tokenizer.
+    pub fn heuristic() -> Self {
+        Self::new(0)
     }
 
     /// The part of the allowance that was used.
@@ -108,34 +100,27 @@ impl Counter {
         self.spent.get()
     }
 
-    /// Whether the tokenizer would have counted all the texts so far, but is not loaded.
-    pub fn awaits_tokenizer(&self) -> bool {
-        self.tokenizer.is_none() && self.demand() <= self.allowance
-    }
-
     pub fn count(&self, text: &str) -> Tokens {
         if text.is_empty() {
             return Tokens::default();
         }
-        self.demand.update(|demand| demand + text.len().min(MAX_EXACT_BYTES));
-        let is_allowed = self.demand() <= self.allowance;
-        if is_allowed {
-            self.spent.set(self.demand());
-        }
-        let tokenizer = if is_allowed { self.tokenizer } else { None };
-        let (count, method) = match tokenizer {
-            Some(Tokenizer(bpe)) if text.len() <= MAX_EXACT_BYTES => {
-                (bpe.count(text) as f64, Method::O200kBase)
-            }
-            Some(Tokenizer(bpe)) => (
-                sample::estimate(text, SAMPLED_WINDOWS, |part| bpe.count(part) as f64),
-                Method::Sampled,
-            ),
-            None => {
-                (sample::estimate(text, HEURISTIC_WINDOWS, heuristic::estimate), Method::Heuristic)
-            }
+        let tokenize = |text: &str| toolspan_tokenizer::count(text) as f64;
+        let (count, method) = if !self.try_spend(text.len().min(MAX_EXACT_BYTES)) {
+            (sample::estimate(text, HEURISTIC_WINDOWS, heuristic::estimate), Method::Heuristic)
+        } else if text.len() > MAX_EXACT_BYTES {
+            (sample::estimate(text, SAMPLED_WINDOWS, tokenize), Method::Sampled)
+        } else {
+            (tokenize(text), Method::O200kBase)
         };
         Tokens { count: (count.round() as u64).max(1), method }
+    }
+
+    fn try_spend(&self, bytes: usize) -> bool {
+        let is_affordable = bytes <= self.allowance - self.spent();
+        if is_affordable {
+            self.spent.update(|spent| spent + bytes);
+        }
+        is_affordable
     }
 }
 

@@ -2,10 +2,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::*;
 
-fn counter() -> Counter {
-    Counter::new(Some(Tokenizer::load()), usize::MAX)
-}
-
 /// Builds a megabyte from `source`'s lines in a seeded random order, so that the text has no
 /// period.
 fn shuffled(source: &str, rng: &mut fastrand::Rng) -> String {
@@ -33,26 +29,26 @@ fn long_texts(seed: u64) -> Vec<(&'static str, String)> {
 }
 
 fn relative_error(counted: Tokens, text: &str) -> f64 {
-    counted.count as f64 / Tokenizer::load().0.count(text) as f64 - 1.0
+    counted.count as f64 / toolspan_tokenizer::count(text) as f64 - 1.0
 }
 
 #[test]
 fn short_texts_are_counted_exactly() {
-    let counted = counter().count("The quick brown fox jumps over the lazy dog.");
+    let counted = Counter::unlimited().count("The quick brown fox jumps over the lazy dog.");
     assert_eq!(counted, Tokens { count: 10, method: Method::O200kBase });
 }
 
 #[test]
 fn sampling_starts_past_the_limit() {
     let text = "word ".repeat(MAX_EXACT_BYTES);
-    assert_eq!(counter().count(&text[..MAX_EXACT_BYTES]).method, Method::O200kBase);
-    assert_eq!(counter().count(&text[..=MAX_EXACT_BYTES]).method, Method::Sampled);
+    assert_eq!(Counter::unlimited().count(&text[..MAX_EXACT_BYTES]).method, Method::O200kBase);
+    assert_eq!(Counter::unlimited().count(&text[..=MAX_EXACT_BYTES]).method, Method::Sampled);
 }
 
 #[test]
 fn samples_are_within_three_percent() {
     for (kind, text) in (0..3).flat_map(long_texts) {
-        let error = relative_error(counter().count(&text), &text);
+        let error = relative_error(Counter::unlimited().count(&text), &text);
         assert!(error.abs() < 0.03, "{kind}: {error}");
     }
 }
@@ -60,7 +56,7 @@ fn samples_are_within_three_percent() {
 #[test]
 fn the_heuristic_is_within_a_quarter() {
     for (kind, text) in long_texts(0) {
-        let counted = Counter::new(None, 0).count(&text);
+        let counted = Counter::heuristic().count(&text);
         assert_eq!(counted.method, Method::Heuristic);
         let error = relative_error(counted, &text);
         assert!(error.abs() < 0.25, "{kind}: {error}");
@@ -69,7 +65,7 @@ fn the_heuristic_is_within_a_quarter() {
 
 #[test]
 fn a_spent_allowance_falls_back_and_says_so() {
-    let counter = Counter::new(Some(Tokenizer::load()), 10);
+    let counter = Counter::new(10);
     let (first, second) = (counter.count("ten bytes!"), counter.count("more"));
     assert_eq!((first.method, second.method), (Method::O200kBase, Method::Heuristic));
     assert_eq!((first + second).method, Method::Heuristic);
@@ -78,6 +74,6 @@ fn a_spent_allowance_falls_back_and_says_so() {
 #[test]
 fn long_repeats_of_one_character_are_counted() {
     for character in [" ", "a", "語", "😀"] {
-        assert!(counter().count(&character.repeat(1 << 20)).count > 1000);
+        assert!(Counter::unlimited().count(&character.repeat(1 << 20)).count > 1000);
     }
 }
