@@ -6,6 +6,11 @@ services:
   collector:
     image: otel/opentelemetry-collector:0.159.0
     command: [--config=/etc/otelcol/config.yaml]
+    environment:
+      # Every interface of the container, so that its ports can be published.
+      LISTEN_HOST: 0.0.0.0
+      JAEGER_HOST: jaeger
+      PROMETHEUS_HOST: prometheus
     volumes:
       - ./dashboards/collector.yaml:/etc/otelcol/config.yaml:ro
     ports:
@@ -17,6 +22,11 @@ services:
   jaeger:
     # 2.21 is reported to break Grafana's Jaeger data source.
     image: jaegertracing/jaeger:2.20.0
+    command: [--config=/etc/jaeger/config.yaml]
+    environment:
+      LISTEN_HOST: 0.0.0.0
+    volumes:
+      - ./dashboards/jaeger.yaml:/etc/jaeger/config.yaml:ro
     ports:
       - 127.0.0.1:16686:16686
     restart: unless-stopped

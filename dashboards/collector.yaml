@@ -1,11 +1,11 @@
+# The defaults are for run.py, and the compose file sets the variables.
 receivers:
   otlp:
     protocols:
-      # Every interface of the container; the compose file publishes them on loopback only.
       grpc:
-        endpoint: 0.0.0.0:4317
+        endpoint: ${env:LISTEN_HOST:-127.0.0.1}:4317
       http:
-        endpoint: 0.0.0.0:4318
+        endpoint: ${env:LISTEN_HOST:-127.0.0.1}:4318
 
 processors:
   # Its refusals are retryable, so toolspan keeps the spans and sends them later.
@@ -16,11 +16,15 @@ processors:
 
 exporters:
   otlp_http/jaeger:
-    endpoint: http://jaeger:4318
+    endpoint: http://${env:JAEGER_HOST:-127.0.0.1}:14318
   otlp_http/prometheus:
-    endpoint: http://prometheus:9090/api/v1/otlp
+    endpoint: http://${env:PROMETHEUS_HOST:-127.0.0.1}:9090/api/v1/otlp
 
 service:
+  telemetry:
+    # Nothing reads the Collector's own metrics, which would take another port.
+    metrics:
+      level: none
   pipelines:
     traces:
       receivers: [otlp]

@@ -34,15 +34,48 @@ def test_compose_pins_images_stays_on_loopback_and_mounts_what_exists(services):
     assert [port["published"] for port in services["collector"]["ports"]] == ["4317", "4318"]
 
 
-def test_the_collector_and_grafana_name_services_that_exist(stack, services):
-    [collector] = stack.read_yaml(DASHBOARDS / "collector.yaml")
+def read_as_mounted(stack, services, name):
+    """The service's config file, with its variables as the compose file sets them."""
+    [mount], environment = services[name]["volumes"], services[name]["environment"]
+    assert services[name]["command"] == [f"--config={mount['target']}"]
+    [config] = stack.read_yaml(Path(mount["source"]))
+    variable = r"\$\{env:(\w+):-[^}]*\}"
+    return json.loads(re.sub(variable, lambda found: environment[found[1]], json.dumps(config)))
+
+
+def test_each_container_listens_where_the_others_look_for_it(stack, services):
+    collector = read_as_mounted(stack, services, "collector")
+    jaeger = read_as_mounted(stack, services, "jaeger")
     [grafana] = stack.read_yaml(DASHBOARDS / "provisioning/datasources/toolspan.yaml")
+    listeners = {
+        "collector": [*collector["receivers"]["otlp"]["protocols"].values()],
+        "jaeger": [
+            jaeger["receivers"]["otlp"]["protocols"]["http"],
+            jaeger["extensions"]["jaeger_query"]["http"],
+        ],
+    }
+    listening = {
+        listener["endpoint"].replace("0.0.0.0", name)
+        for name in listeners
+        for listener in listeners[name]
+    }
     urls = [exporter["endpoint"] for exporter in collector["exporters"].values()]
     urls += [source["url"] for source in grafana["datasources"]]
-    assert {urlsplit(url).hostname for url in urls} <= services.keys()
-    for pipeline in collector["service"]["pipelines"].values():
-        for kind, names in pipeline.items():
-            assert set(names) <= collector[kind].keys()
+    sought = {urlsplit(url).netloc for url in urls}
+    sought |= {f"{name}:{port['target']}" for name in listeners for port in services[name]["ports"]}
+    assert sought == listening | {"prometheus:9090"}
+
+
+def test_the_go_modules_have_the_releases_of_the_images(services):
+    def pinned(program, module):
+        text = (DASHBOARDS / "programs" / program / "go.mod").read_text()
+        return set(re.findall(rf"{module} v(0\.\d+\.\d+)", text))
+
+    release = {name: re.split(":v?", service["image"])[1] for name, service in services.items()}
+    assert pinned("collector", r"go.opentelemetry.io/collector\S*") == {release["collector"]}
+    # Prometheus 3.13.1 is version 0.313.1 of its module.
+    major, minor, patch = release["prometheus"].split(".")
+    assert pinned("prometheus", "prometheus/prometheus") == {f"0.{major}{minor:0>2}.{patch}"}
 
 
 def test_promtool_passes_the_configuration_and_the_rules_tests(stack, sandbox):
