@@ -1,16 +1,14 @@
 """Spans of a real server and of the demo, read back from a real Jaeger's query API."""
 
-import json
 from collections import Counter
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from support.commands import EVERYTHING_SERVER, TS_CLIENT, over_stdio, toolspan
-from support.grafana import BOARDS, interpolate
+from support.grafana import BOARDS, follow, searches
 from support.jaeger import run_jaeger, under, warnings
 from support.processes import Sandbox, eventually
-from support.stack_runs import now, run_agent
+from support.stack_runs import run_agent
 from support.wire import Wire
 
 pytest_plugins = ["support.stack"]
@@ -114,23 +112,6 @@ def test_a_session_is_one_timeline(jaeger, sandbox):
         "POST 127.0.0.1",
         "execute_tool create_issue",
     ]
-
-
-def searches(board):
-    urls = set()
-    json.loads(json.dumps(BOARDS[board]), object_hook=lambda each: urls.add(each.get("url")))
-    found = [url for url in urls if url and "?" in url]
-    assert found
-    return found
-
-
-def follow(jaeger, url, service, tool="", model=""):
-    values = {"jaeger": jaeger.url, "__from": now() - 3_600_000, "__to": now()}
-    labels = {"service_name": service, "gen_ai_tool_name": tool, "gen_ai_request_model": model}
-    for source in ["__field.labels", "__data.fields"]:
-        values |= {f"{source}.{name}": value for name, value in labels.items()}
-    # The UI hands its parameters on to the API.
-    return jaeger.search(dict(parse_qsl(urlsplit(interpolate(url, values)).query)))
 
 
 @pytest.mark.usefixtures("demo")

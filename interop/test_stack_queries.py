@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from support.commands import toolspan
-from support.grafana import BOARDS, PANELS, STEP_MS, WINDOW_MS, View
+from support.grafana import BOARDS, PANELS, STEP_MS, WINDOW_MS, View, queries
 from support.processes import Sandbox
 from support.prometheus import Series, run_prometheus, run_receiver
 from support.stack_runs import LOST, Runs, after_a_weekend, now
@@ -25,11 +25,6 @@ FORGETFUL = "forgetful"
 FINDINGS = "Findings"
 # Only a wrapper fills it.
 TIME_SPLIT = "Time in the server and in its APIs"
-
-
-def queries(*boards):
-    panels = [panel for name in boards for panel in BOARDS[name]["panels"]]
-    return [(panel["title"], each["refId"]) for panel in panels for each in panel["targets"]]
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,12 @@ def fed(stack, tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("stack"))
     start = now()
     with run_receiver(stack, sandbox) as receiver:
-        runs = Runs(stack, sandbox, receiver)
+        runs = Runs(sandbox, receiver)
         demo = runs.demo()
         runs.short_lived()
         between = runs.long_lived()
         runs.broken()
-        scraped = {SIDECAR: runs.sidecar()}
+        scraped = {SIDECAR: runs.sidecar(stack)}
         runs.short_lived_agent()
         runs.forgetful_agent()
         between_runs, scraped["gateway"] = runs.long_lived_tap()
@@ -195,20 +190,7 @@ def test_a_taps_health_is_shown_but_it_has_no_mcp_traffic(view):
 
 
 def test_every_alert_runs_on_series_that_exist(view):
-    [group] = view.prometheus.ask("rules", {})["groups"]
-
-    def ask(query):
-        return view.prometheus.ask("query", {"query": query, "time": view.end / 1000})["result"]
-
-    firing = {}
-    for rule in group["rules"]:
-        selectors = re.findall(r"\{.+?\}|toolspan_\w+", rule["query"])
-        assert selectors, rule["name"]
-        for selector in selectors:
-            assert ask(f"last_over_time({selector}[1h])"), (rule["name"], selector)
-        if found := ask(rule["query"]):
-            firing[rule["name"]] = [each["metric"] for each in found]
-    assert firing == {"McpServerFailed": [{"service_name": "broken"}]}
+    assert view.alerts() == {"McpServerFailed": [{"service_name": "broken"}]}
 
 
 @pytest.mark.parametrize("service", [SIDECAR, "gateway"])

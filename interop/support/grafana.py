@@ -1,11 +1,14 @@
-"""Reads the dashboards, and asks their queries as Grafana would."""
+"""Reads the dashboards, and asks their queries and follows their links as Grafana would."""
 
 import json
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
+from support.jaeger import Jaeger
 from support.prometheus import Prometheus
 from support.stack import DASHBOARDS
 
@@ -31,6 +34,31 @@ def defaults(board: Any) -> dict[str, object]:
         for variable in board["templating"]["list"]
         if "current" in variable
     }
+
+
+def queries(*boards: str) -> list[tuple[str, str]]:
+    """The panel's title and the column of each query on those dashboards."""
+    panels = [panel for name in boards for panel in BOARDS[name]["panels"]]
+    return [(panel["title"], each["refId"]) for panel in panels for each in panel["targets"]]
+
+
+def searches(board: str) -> list[str]:
+    """The dashboard's links to a search in Jaeger."""
+    urls = set()
+    json.loads(json.dumps(BOARDS[board]), object_hook=lambda each: urls.add(each.get("url")))
+    found = [url for url in urls if url and "?" in url]
+    assert found
+    return found
+
+
+def follow(jaeger: Jaeger, url: str, service: str, tool: str = "", model: str = "") -> list[Any]:
+    now = time.time_ns() // 1_000_000
+    values = {"jaeger": jaeger.url, "__from": now - 3_600_000, "__to": now}
+    labels = {"service_name": service, "gen_ai_tool_name": tool, "gen_ai_request_model": model}
+    for source in ["__field.labels", "__data.fields"]:
+        values |= {f"{source}.{name}": value for name, value in labels.items()}
+    # The UI hands its parameters on to the API.
+    return jaeger.search(dict(parse_qsl(urlsplit(interpolate(url, values)).query)))
 
 
 @dataclass(frozen=True)
@@ -71,3 +99,20 @@ class View:
         [(selector, label)] = re.findall(r"^label_values\((.+), (\w+)\)$", query)
         within = {"match[]": selector, "start": self.start / 1000, "end": self.end / 1000}
         return list(self.prometheus.ask(f"label/{label}/values", dict(within)))
+
+    def alerts(self) -> dict[str, list[dict[str, str]]]:
+        """The labels of each alert whose condition holds. Every rule must find its series."""
+        [group] = self.prometheus.ask("rules", {})["groups"]
+
+        def ask(query: str) -> Any:
+            return self.prometheus.ask("query", {"query": query, "time": self.end / 1000})["result"]
+
+        holding = {}
+        for rule in group["rules"]:
+            selectors = re.findall(r"\{.+?\}|toolspan_\w+", rule["query"])
+            assert selectors, rule["name"]
+            for selector in selectors:
+                assert ask(f"last_over_time({selector}[1h])"), (rule["name"], selector)
+            if found := ask(rule["query"]):
+                holding[rule["name"]] = [each["metric"] for each in found]
+        return holding

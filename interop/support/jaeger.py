@@ -1,4 +1,7 @@
-"""A real Jaeger. The one that can be installed predates OTLP, so a relay translates for it."""
+"""Reads Jaeger's query API, and runs the Jaeger that CI can install without a long build.
+
+That one predates OTLP, so a relay translates for it. `real_stack/` runs Jaeger 2.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -61,17 +61,24 @@ class Network:
 @contextmanager
 def run_network(sandbox: Sandbox, script: Script, *options: str) -> Iterator[Network]:
     """The block runs in the namespace. `options` are those of `peers.network`."""
+    with (
+        namespace.loopback_only(),
+        run_collector(sandbox, COLLECTOR_PORT) as collector,
+        run_stand_in(sandbox, script, *options),
+    ):
+        yield Network(sandbox, collector.received)
+
+
+@contextmanager
+def run_stand_in(sandbox: Sandbox, script: Script, *options: str) -> Iterator[None]:
+    """The stand-in alone, for a caller that has a namespace and a collector of its own."""
     folder = _folder(sandbox)
     folder.mkdir()
     arguments = [f"--folder={folder}", f"--script={script.prompt()}", *options]
     command = [sys.executable, "-m", "peers.network", *arguments]
     toolspan = Path(os.environ["TOOLSPAN"])
-    with (
-        namespace.loopback_only(),
-        run_collector(sandbox, COLLECTOR_PORT) as collector,
-        sandbox.serve("network", command, PROXY_PORT, HTTPS_PORT),
-    ):
-        yield Network(sandbox, collector.received)
+    with sandbox.serve("network", command, PROXY_PORT, HTTPS_PORT):
+        yield
         # A wrapper may still be exporting after its host has gone.
         assert eventually(lambda: toolspan not in namespace.programs().values())
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distribution
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode
 
 from support.collector import run_collector
@@ -27,8 +27,17 @@ class Series:
     samples: dict[int, float]
 
 
+class Receiver(Protocol):
+    """Somewhere to push metrics, and to read them back."""
+
+    @property
+    def otlp_url(self) -> str: ...
+
+    def series(self, selector: str) -> list[Series]: ...
+
+
 @dataclass(frozen=True)
-class Receiver:
+class VictoriaMetrics:
     url: str
     otlp_url: str
 
@@ -54,7 +63,7 @@ class Prometheus:
 
 
 @contextmanager
-def run_receiver(stack: Stack, sandbox: Sandbox) -> Iterator[Receiver]:
+def run_receiver(stack: Stack, sandbox: Sandbox) -> Iterator[VictoriaMetrics]:
     """VictoriaMetrics, behind a collector that parts metrics from spans as the stack's does."""
     port, http_port, grpc_port = free_ports(3)
     url = f"http://{LOOPBACK}:{port}"
@@ -76,7 +85,7 @@ def run_receiver(stack: Stack, sandbox: Sandbox) -> Iterator[Receiver]:
     with sandbox.serve("victoria", victoria, port), run_collector(sandbox) as spans:
         router.append(f"--otlp-exporter-endpoint={spans.http_url}")
         with sandbox.serve("router", router, http_port, grpc_port):
-            yield Receiver(url, f"http://{LOOPBACK}:{http_port}")
+            yield VictoriaMetrics(url, f"http://{LOOPBACK}:{http_port}")
 
 
 @contextmanager

@@ -45,7 +45,6 @@ for body in sys.argv[1:]:
 
 @dataclass(frozen=True)
 class Runs:
-    stack: Stack
     sandbox: Sandbox
     receiver: Receiver
 
@@ -129,10 +128,10 @@ class Runs:
         failed = 'toolspan_server_failures_total{service_name="broken"}'
         assert eventually(lambda: self._sum(failed) == 1)
 
-    def sidecar(self) -> str:
+    def sidecar(self, stack: Stack) -> str:
         """Two calls and a failure, with the Kubernetes example's arguments. Gives /metrics."""
         upstream, listen, admin = free_ports(3)
-        container = sidecar_container(self.stack)
+        container = sidecar_container(stack)
         here = {
             "--upstream": f"http://{LOOPBACK}:{upstream}/mcp",
             "--listen": f"{LOOPBACK}:{listen}",
