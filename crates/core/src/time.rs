@@ -40,7 +40,9 @@ pub fn divide<P: Ord + Copy>(
                 .filter(|part| Some(rank(part)) == best)
                 .map(|part| Some(*part))
                 .collect();
-            owners.extend(best.is_none().then_some(None));
+            if owners.is_empty() {
+                owners.push(None);
+            }
             for owner in &owners {
                 *seconds.entry(*owner).or_default() +=
                     seconds_between(reached, time) / owners.len() as f64;

@@ -83,6 +83,11 @@ impl<K: Ord + Clone, V> Expiring<K, V> {
         self.remove(&key).map(|value| (key, value))
     }
 
+    /// Drops every entry that [`Self::pop_due`] would give.
+    pub fn drop_due(&mut self, now: Timestamp) {
+        while self.pop_due(now).is_some() {}
+    }
+
     /// Takes the entry with the earliest deadline, whether or not it is due.
     pub fn pop_next(&mut self) -> Option<(K, V)> {
         self.pop_due(Timestamp::MAX)

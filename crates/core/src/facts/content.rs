@@ -91,8 +91,7 @@ fn add_content<'a>(holder: &Object<'a>, nesting: usize, texts: &mut Texts<'a>) {
 }
 
 fn add_blocks<'a>(holder: &Object<'a>, nesting: usize, texts: &mut Texts<'a>) {
-    let content = holder.get("content");
-    let blocks = content.and_then(Json::array).unwrap_or_else(|| Vec::from_iter(content));
+    let blocks = holder.get("content").map(Json::one_or_many).unwrap_or_default();
     for block in blocks.into_iter().filter_map(Json::object) {
         match block.string("type").as_deref() {
             Some("resource") => {

@@ -55,12 +55,16 @@ impl FactExtractor<'_> {
 
     /// Reads a name, masked and clipped.
     fn name(&self, object: &Object, key: &str) -> Option<String> {
-        Some(self.mask_and_clip(&object.string(key)?, MAX_NAME_BYTES))
+        Some(self.mask_name(&object.string(key)?))
     }
 
     /// Reads a longer text, masked and clipped.
     fn text(&self, object: &Object, key: &str) -> Option<String> {
         Some(self.mask_and_clip(&object.string(key)?, MAX_TEXT_BYTES))
+    }
+
+    fn mask_name(&self, name: &str) -> String {
+        self.mask_and_clip(name, MAX_NAME_BYTES)
     }
 
     fn mask_and_clip(&self, text: &str, limit: usize) -> String {

@@ -1,7 +1,7 @@
 //! Extracts the facts of model requests, tool calls and replies.
 
 use super::outline::estimate_result;
-use super::{FactExtractor, MAX_NAME_BYTES, MAX_TEXT_BYTES, classify};
+use super::{FactExtractor, MAX_TEXT_BYTES, classify};
 use crate::ids::ExchangeId;
 use crate::record::layout::MissCause;
 use crate::record::message::ErrorClass;
@@ -56,7 +56,7 @@ impl FactExtractor<'_> {
             previous_response,
             parameters: Parameters {
                 stop: parameters.stop.map(|stop| {
-                    stop.iter().map(|text| self.mask_and_clip(text, MAX_NAME_BYTES)).collect()
+                    stop.iter().map(|text| self.mask_name(text)).collect()
                 }),
                 reasoning: self.optional_name(&parameters.reasoning),
                 ..parameters
@@ -123,13 +123,13 @@ impl FactExtractor<'_> {
             task: task.map(|task| self.digest(task.trim())),
             scripted_servers: scripted
                 .into_iter()
-                .map(|it| self.mask_and_clip(it, MAX_NAME_BYTES))
+                .map(|it| self.mask_name(it))
                 .collect(),
             exchange: ExchangeId::default(),
             call: None,
             id: self.optional_name(&call.id),
             item: self.optional_name(&call.item),
-            name: self.mask_and_clip(&call.name, MAX_NAME_BYTES),
+            name: self.mask_name(&call.name),
             namespace: self.optional_name(&call.namespace),
             arguments: self.digest(&arguments),
             tokens: self.counter.count(&arguments),
@@ -166,13 +166,13 @@ impl FactExtractor<'_> {
             finish_reasons: reply
                 .finish_reasons
                 .iter()
-                .map(|reason| self.mask_and_clip(reason, MAX_NAME_BYTES))
+                .map(|reason| self.mask_name(reason))
                 .collect(),
             usage: reply.billed,
             charges: self.charges(&reply.charges),
             late_results: (reply.late_results.iter())
                 .map(|result| LateResult {
-                    id: self.mask_and_clip(&result.id, MAX_NAME_BYTES),
+                    id: self.mask_name(&result.id),
                     is_error: result.is_error,
                     time: result.time,
                 })
@@ -194,11 +194,11 @@ impl FactExtractor<'_> {
     }
 
     fn model(&self, id: &Option<String>) -> Option<String> {
-        Some(self.mask_and_clip(model_name(id.as_ref()?), MAX_NAME_BYTES))
+        Some(self.mask_name(model_name(id.as_ref()?)))
     }
 
     fn optional_name(&self, text: &Option<String>) -> Option<String> {
-        Some(self.mask_and_clip(text.as_ref()?, MAX_NAME_BYTES))
+        Some(self.mask_name(text.as_ref()?))
     }
 }
 
@@ -221,7 +221,10 @@ fn only_prose(text: &str) -> String {
 /// Codex begins a result with how long the tool took, which differs between two results that are the same.
 fn without_timing(result: &str) -> &str {
     let is_timed = result.starts_with("Script completed") || result.starts_with("Wall time");
-    result.split_once("Output:").filter(|_| is_timed).map_or(result, |(_, output)| output)
+    match result.split_once("Output:") {
+        Some((_, output)) if is_timed => output,
+        _ => result,
+    }
 }
 
 /// `diagnosis` is Anthropic's word or OpenAI's. Some words say only that the provider cannot tell.

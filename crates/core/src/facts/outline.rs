@@ -4,7 +4,7 @@
 
 use memchr::memmem;
 
-use super::{FactExtractor, MAX_NAME_BYTES};
+use super::FactExtractor;
 use crate::ids::Digest;
 use crate::tokens::Counter;
 use crate::wire::json::{Json, Object};
@@ -92,14 +92,14 @@ impl FactExtractor<'_> {
                 Part::ToolCall(call) => {
                     outline.tokens += estimate(&call.name) + estimate(&call.arguments);
                     outline.calls.extend(
-                        call.id.as_ref().map(|id| (self.short(id), self.short(&call.name))),
+                        call.id.as_ref().map(|id| (self.mask_name(id), self.mask_name(&call.name))),
                     );
                 }
                 Part::ToolCallResponse { id, name, response, has_media, .. } => {
                     // A reference to a tool is no image, though it is no text either.
                     let tokens = estimate_result(response, *has_media && outline.loads.is_empty());
                     let [id, name] =
-                        [id, name].map(|text| text.as_deref().map(|text| self.short(text)));
+                        [id, name].map(|text| text.as_deref().map(|text| self.mask_name(text)));
                     outline.results.push(ResultOutline { id, name, tokens });
                 }
                 Part::ToolDefinitions { .. } => {
@@ -126,13 +126,13 @@ impl FactExtractor<'_> {
         let mut outline = Outline::new(self.key.derive(&texts), "system");
         let is_deferred = |tool: &Object| tool.is_true("defer_loading");
         let inner: Vec<_> = members.array("tools").into_iter().filter_map(Json::object).collect();
-        let namespace = members.string("name").filter(|_| !inner.is_empty());
+        let namespace = if inner.is_empty() { None } else { members.string("name") };
         for (at, tool) in ToolDefinition::all_in(api, &members).iter().enumerate() {
             let text = serde_json::to_string(tool).unwrap_or_default();
             let server = namespace.as_deref().and_then(server_of).or(server_of(&tool.name));
             outline.definitions.push(Definition {
-                name: self.short(&tool.name),
-                server: server.map(|server| self.short(server)),
+                name: self.mask_name(&tool.name),
+                server: server.map(|server| self.mask_name(server)),
                 hash: self.digest(&text),
                 tokens: estimate(&text),
                 is_deferred: is_deferred(&members) || inner.get(at).is_some_and(is_deferred),
@@ -162,7 +162,7 @@ impl FactExtractor<'_> {
             for (server, instructions) in instructions_in(text) {
                 let share = estimate(instructions).min(tokens);
                 tokens -= share;
-                outline.server_instructions.push((self.short(server), share));
+                outline.server_instructions.push((self.mask_name(server), share));
             }
         }
         outline.tokens += tokens;
@@ -177,13 +177,9 @@ impl FactExtractor<'_> {
         let name_at = |at: usize| {
             let start = message[..at].rfind('{')?;
             let reference = Object::parse(&message[start..=at + message[at..].find('}')?])?;
-            Some(self.short(&reference.string("tool_name").or(reference.string("name"))?))
+            Some(self.mask_name(&reference.string("tool_name").or(reference.string("name"))?))
         };
         let references = memmem::find_iter(message.as_bytes(), b"\"tool_reference\"");
         references.take(MAX_LOADS).filter_map(name_at).collect()
-    }
-
-    fn short(&self, name: &str) -> String {
-        self.mask_and_clip(name, MAX_NAME_BYTES)
     }
 }

@@ -1,7 +1,7 @@
 //! Extracts the name, version and capabilities that each side declares. They are in the handshake
 //! or, since MCP 2026-07-28, in every message.
 
-use super::{FactExtractor, MAX_NAME_BYTES};
+use super::FactExtractor;
 use crate::record::message::Peer;
 use crate::wire::json::{Json, Object};
 
@@ -35,7 +35,7 @@ impl FactExtractor<'_> {
         names
             .iter()
             .take(MAX_CAPABILITIES)
-            .map(|name| self.mask_and_clip(name, MAX_NAME_BYTES))
+            .map(|name| self.mask_name(name))
             .collect()
     }
 }

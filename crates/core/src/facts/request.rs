@@ -1,6 +1,6 @@
 //! Extracts the facts of requests and notifications.
 
-use super::{FactExtractor, MAX_NAME_BYTES, content};
+use super::{FactExtractor, content};
 use crate::ids::Digest;
 use crate::record::message::{Message, Progress, Round, Sampling, Task};
 use crate::wire::json::{Json, Object};
@@ -92,7 +92,7 @@ impl FactExtractor<'_> {
         let hints = params.object("modelPreferences").array("hints");
         let stop_sequences = params.get("stopSequences").and_then(Json::array).map(|sequences| {
             let texts = sequences.into_iter().filter_map(Json::string).take(MAX_STOP_SEQUENCES);
-            texts.map(|text| self.mask_and_clip(&text, MAX_NAME_BYTES)).collect()
+            texts.map(|text| self.mask_name(&text)).collect()
         });
         Sampling {
             model: hints.iter().find_map(|hint| self.name(&hint.object()?, "name")),

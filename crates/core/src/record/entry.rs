@@ -254,7 +254,7 @@ impl Record {
             #[serde(flatten)]
             body: Option<&'a Body>,
         }
-        let body = self.body.as_ref().filter(|_| with_body);
+        let body = if with_body { self.body.as_ref() } else { None };
         let line =
             Line { time: self.time, run: self.recording, seq: self.seq, entry: &self.entry, body };
         serde_json::to_writer(&mut *out, &line).expect("records have only string keys");

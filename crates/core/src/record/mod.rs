@@ -4,8 +4,8 @@
 //! enum values may be added, but none may be renamed or given a new meaning.
 //!
 //! Records also hold a few plain types from other modules: `Api`, `BilledUsage`, `Charges`, `Parameters`,
-//! `MessageKind`, `RequestId`, `Step`, `TraceContext`, `Tokens` and the ids. Their serialised forms are part of the
-//! format too.
+//! `Platform`, `MessageKind`, `RequestId`, `Step`, `TraceContext`, `Tokens` and the ids. Their serialised forms
+//! are part of the format too.
 //!
 //! A later version may write an enum value that this one does not know, and the record must still
 //! be read. So every enum here has a way to handle unknown values, usually a variant called

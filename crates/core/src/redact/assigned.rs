@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::names::{NameClass, is_word};
+use super::names::{is_credential_name, is_word};
 use super::regexes::compile;
 use super::search::{Name, Search};
 use super::values::{is_ordinary, is_reference, looks_random};
@@ -124,7 +124,7 @@ fn is_code(name: &str, operator: &str, word: &str, after: &str) -> bool {
     let is_variable = name.starts_with("self.")
         || name.starts_with("this.")
         || value.to_ascii_lowercase().ends_with(name)
-        || value.contains(['.', '_']) && NameClass::of(value) != NameClass::Ordinary
+        || value.contains(['.', '_']) && is_credential_name(value)
         || operator.ends_with("= ") && after.starts_with([',', ';']);
     is_call || word.starts_with(['<', '{', '[']) || is_identifier && is_variable
 }

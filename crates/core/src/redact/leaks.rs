@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use regex::Regex;
 
-use super::names::NameClass;
+use super::names::is_credential_name;
 use super::patterns::{self, Candidate};
 use super::proxy_secret;
 use super::redactor::Redactor;
@@ -72,7 +72,7 @@ fn ends_in_badge(before: &str) -> bool {
 }
 
 fn is_real_password(value: &str) -> bool {
-    let is_a_name = NameClass::of(value) != NameClass::Ordinary && !looks_random(value);
+    let is_a_name = is_credential_name(value) && !looks_random(value);
     looks_like_password(value) && !is_a_name && !is_placeholder(value)
 }
 

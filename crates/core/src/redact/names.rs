@@ -99,7 +99,7 @@ pub fn is_credential_flag(argument: &str) -> bool {
     argument.starts_with('-')
         && !argument.contains(['=', ' '])
         && !argument.starts_with("--no-")
-        && (argument == "--key" || NameClass::of(argument) != NameClass::Ordinary)
+        && (argument == "--key" || is_credential_name(argument))
 }
 
 /// Whether this could be a word of a sentence, or a name in code.

@@ -70,8 +70,8 @@ static SHAPE: LazyLock<Regex> = LazyLock::new(|| compile(&shape_pattern()));
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| compile(&LOGINS.join("|")));
 static LABEL: LazyLock<Regex> = LazyLock::new(|| compile(&LABELLED.join("|")));
 /// Tells in one pass which searches are worth making in a text, so most are seldom even compiled.
-/// A call is not recorded until this is compiled. So it matches bytes and counts no arguments, which
-/// takes half the time.
+/// A call is not recorded until this is compiled. So it matches bytes, and allows a command any
+/// number of arguments. That halves the time to compile it.
 static SEARCHES: LazyLock<RegexSet> = LazyLock::new(|| {
     let logins = LOGINS.join("|").replace("{0,12}?", "*");
     let patterns = [shape_pattern(), logins, LABELLED.join("|"), STEMS.into()];

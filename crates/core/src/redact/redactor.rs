@@ -56,7 +56,7 @@ impl Redactor {
     }
 
     /// Masks the parts that are valid UTF-8, and copies the other bytes.
-    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+    fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut masked = Vec::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
             masked.extend_from_slice(self.text(chunk.valid()).as_bytes());

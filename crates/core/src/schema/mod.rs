@@ -18,7 +18,7 @@ use crate::text::clip;
 use crate::wire::json::Object;
 
 pub const MAX_SCHEMA_BYTES: usize = 64 << 10;
-pub const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_PATH_BYTES: usize = 256;
 const MAX_PATTERN_BYTES: usize = 256 << 10;
 pub const MAX_PATTERNS: usize = 256;

@@ -15,7 +15,7 @@ use super::items::items;
 
 /// The most members or elements that are read from one object or array. The rest are validated and
 /// skipped.
-pub const MAX_ITEMS: usize = 100_000;
+const MAX_ITEMS: usize = 100_000;
 /// A value that is nested deeper than this is not made canonical. It is copied as it was sent.
 const MAX_CANONICAL_DEPTH: usize = 16;
 
@@ -51,6 +51,11 @@ impl<'a> Json<'a> {
 
     pub fn array(self) -> Option<Vec<Json<'a>>> {
         Some(self.items('[')?.take(MAX_ITEMS).collect())
+    }
+
+    /// The elements of an array, or else the value itself. Many fields take either form.
+    pub fn one_or_many(self) -> Vec<Json<'a>> {
+        self.array().unwrap_or_else(|| vec![self])
     }
 
     fn items(self, opening: char) -> Option<impl Iterator<Item = Json<'a>>> {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use http::{Method, Uri, request};
 use serde::{Deserialize, Serialize};
 
-use super::json::{Json, Object};
+use super::json::Object;
 use crate::url::{bare_host, port_of};
 
 pub const RESOURCE_METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -97,8 +97,7 @@ impl<'a> Fields<'a> {
     /// The hosts that a discovery document sends the client to.
     pub fn sign_in_hosts(&self) -> Vec<String> {
         let Self::Json(document) = self else { return Vec::new() };
-        let servers =
-            document.get("authorization_servers").and_then(Json::array).unwrap_or_default();
+        let servers = document.array("authorization_servers");
         let endpoints = ["registration_endpoint", "token_endpoint"].map(|name| document.get(name));
         let urls = servers.into_iter().chain(endpoints.into_iter().flatten());
         let mut hosts: Vec<_> = urls

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::attribution::{FinishedCall, ResultTokens, apportion};
-use super::cache::Pair;
+use super::cache::ConsecutiveCalls;
 use super::rates::Rates;
 use super::thread::{Continuity, Thread};
 use crate::analysis::context::Context;
@@ -18,7 +18,7 @@ use crate::record::model::ModelRequest;
 const COMPACTED_SHARE: f64 = 0.6;
 
 /// A result that the request brought for one of its run's tools.
-pub struct Brought {
+pub struct MeasuredResult {
     pub tool: String,
     /// Its size as a layout counts it.
     pub estimate: u64,
@@ -31,17 +31,17 @@ pub fn account(
     cx: &mut Context,
     call: &mut ModelCall,
     base: Option<&FinishedCall>,
-    brought: &[Brought],
+    brought: &[MeasuredResult],
 ) -> (ResultTokens, Option<Thread>) {
     let continuity = base.map_or(Continuity::Unknown, |base| base.continuity_of(call.request()));
     let mut thread = thread_after(call, base, continuity, brought);
     let mut results = match &mut thread {
-        Some(thread) => reweigh(thread, base, brought, call.response.usage.input.unwrap_or(0)),
+        Some(thread) => weigh_results(thread, base, brought, call.response.usage.input.unwrap_or(0)),
         None => add_measured(call.request(), base, brought),
     };
     call.carried = results.carried_in(call.response.usage.input);
-    call.context = thread.as_ref().map(|thread| divide(call, &thread.layout));
-    let extended = base.filter(|_| continuity == Continuity::Extended);
+    call.context = thread.as_ref().map(|thread| context_parts(call, &thread.layout));
+    let extended = if continuity == Continuity::Extended { base } else { None };
     price_results(call, brought, extended.and_then(|base| base.usage.input));
     let Some(now) = &thread else { return (results, None) };
     for (tool, carried) in &mut call.carried {
@@ -56,7 +56,7 @@ pub fn account(
     {
         let (usage_before, model_before) = (base.usage, base.model.as_deref());
         let (request, response) = (&*call.opening.request, &call.response);
-        let pair = Pair { before, usage_before, model_before, now, request, response, continuity };
+        let pair = ConsecutiveCalls { before, usage_before, model_before, now, request, response, continuity };
         if has_been_compacted(&pair) {
             call.compaction = Some(Compaction::Applied);
         } else if !base.inner_passes
@@ -84,7 +84,7 @@ fn thread_after(
     call: &ModelCall,
     base: Option<&FinishedCall>,
     continuity: Continuity,
-    brought: &[Brought],
+    brought: &[MeasuredResult],
 ) -> Option<Thread> {
     let (request, usage) = (call.request(), call.response.usage);
     let sent = usage.input.and(request.layout())?.clone();
@@ -123,11 +123,11 @@ fn thread_after(
 fn add_measured(
     request: &ModelRequest,
     base: Option<&FinishedCall>,
-    brought: &[Brought],
+    brought: &[MeasuredResult],
 ) -> ResultTokens {
     let continued = base.filter(|base| base.is_continued_by(request));
     let mut results = continued.map(|base| base.result_tokens.clone()).unwrap_or_default();
-    for Brought { tool, growth, .. } in brought {
+    for MeasuredResult { tool, growth, .. } in brought {
         results.add(tool, growth.map_or(0, |growth| growth.tokens));
     }
     results
@@ -135,16 +135,16 @@ fn add_measured(
 
 /// Works out the tokens of each tool's results. What was measured before counts for as much of it as is still in
 /// the prompt. Anything else is estimated, at the scale of the whole `input`.
-fn reweigh(
+fn weigh_results(
     now: &mut Thread,
     base: Option<&FinishedCall>,
-    brought: &[Brought],
+    brought: &[MeasuredResult],
     input: u64,
 ) -> ResultTokens {
     let scale = input as f64 / now.layout.tokens().max(1) as f64;
     let before = base.and_then(|base| Some((base.thread.as_ref()?, &base.result_tokens)));
     let mut measured: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
-    for Brought { tool, estimate, growth } in brought {
+    for MeasuredResult { tool, estimate, growth } in brought {
         if let Some(growth) = growth {
             let (size, tokens) = measured.entry(tool).or_default();
             *size = size.saturating_add(*estimate);
@@ -180,7 +180,7 @@ fn reweigh(
 
 /// Prices each result by its place in the input. The new ones are at the end, where nothing is cached. The others
 /// are after the instructions, and within the `input_before` of the call that this one extends.
-fn price_results(call: &mut ModelCall, brought: &[Brought], input_before: Option<u64>) {
+fn price_results(call: &mut ModelCall, brought: &[MeasuredResult], input_before: Option<u64>) {
     let Some((cost, input)) = call.response.cost.zip(call.response.usage.input) else { return };
     let new_tokens = |tool: Option<&str>| {
         let results = brought.iter().filter(|it| tool.is_none_or(|tool| it.tool == tool));
@@ -206,7 +206,8 @@ fn price_results(call: &mut ModelCall, brought: &[Brought], input_before: Option
     }
 }
 
-fn divide(call: &ModelCall, layout: &Layout) -> ContextParts {
+/// Divides the billed input into its parts. All but the results get a share in proportion to their estimates.
+fn context_parts(call: &ModelCall, layout: &Layout) -> ContextParts {
     let results = call.carried.values().map(|carried| carried.tokens).fold(0, u64::saturating_add);
     let rest = call.response.usage.input.unwrap_or(0).saturating_sub(results);
     let instructions = layout.instructions.tokens.saturating_add(layout.system_messages.tokens);
@@ -230,7 +231,7 @@ fn divide(call: &ModelCall, layout: &Layout) -> ContextParts {
     }
 }
 
-fn has_been_compacted(pair: &Pair) -> bool {
+fn has_been_compacted(pair: &ConsecutiveCalls) -> bool {
     let [before, now] = [pair.before, pair.now].map(|thread| {
         thread
             .layout

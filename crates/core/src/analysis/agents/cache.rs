@@ -1,7 +1,7 @@
 //! Notices when a model call read much less from the prompt cache than its thread had put there, and says why.
 //!
-//! Only the bill shows a miss. The hashes are asked for the cause afterwards, so a change that costs nothing
-//! is never reported.
+//! Only the bill shows a miss. The layouts' hashes are compared only to name its cause, so a change that
+//! costs nothing is never reported.
 
 use super::rates::{BLOCK_TOKENS, Rates};
 use super::thread::{Continuity, Thread};
@@ -11,17 +11,17 @@ use crate::record::model::{ModelRequest, ModelResponse};
 use crate::time::seconds_between;
 use crate::wire::model::{Api, BilledUsage};
 
-/// With a known cause, a smaller loss counts too.
+/// The smallest loss that counts as a miss, if a change explains it. Any other must be a whole block.
 const MIN_EXPLAINED_TOKENS: u64 = 256;
-/// A loss counts only if it is at least one part in so many of what was cached.
-const MIN_SHARE: u64 = 10;
-const DEFAULT_LIFETIME: f64 = 300.0;
-const LONG_LIFETIME: f64 = 3600.0;
+/// A loss counts only if it is at least the cached tokens divided by this.
+const MIN_LOSS_DIVISOR: u64 = 10;
+const DEFAULT_LIFETIME_SECONDS: f64 = 300.0;
+const LONG_LIFETIME_SECONDS: f64 = 3600.0;
 /// A best-effort cache often outlasts its lifetime, so a change is blamed for a miss within this time.
-const LIKELY_LIFETIME: f64 = 1800.0;
+const LIKELY_LIFETIME_SECONDS: f64 = 1800.0;
 
 /// Two calls of one thread, in a row.
-pub struct Pair<'a> {
+pub struct ConsecutiveCalls<'a> {
     pub before: &'a Thread,
     pub usage_before: BilledUsage,
     pub model_before: Option<&'a str>,
@@ -31,7 +31,7 @@ pub struct Pair<'a> {
     pub continuity: Continuity,
 }
 
-impl Pair<'_> {
+impl ConsecutiveCalls<'_> {
     pub fn miss(&self) -> Option<CacheMiss> {
         let rates = Rates::of(self.response);
         let idle_seconds = seconds_between(self.before.began, self.now.began);
@@ -45,7 +45,7 @@ impl Pair<'_> {
             MissCause::Expired | MissCause::Unknown => BLOCK_TOKENS,
             _ => MIN_EXPLAINED_TOKENS,
         };
-        (lost_tokens >= least.max(expected / MIN_SHARE)).then(|| CacheMiss {
+        (lost_tokens >= least.max(expected / MIN_LOSS_DIVISOR)).then(|| CacheMiss {
             cause,
             changes: if cause == MissCause::Tools { changes } else { Vec::new() },
             lost_tokens,
@@ -60,7 +60,7 @@ impl Pair<'_> {
         match miss.cause {
             MissCause::Expired => false,
             MissCause::Unknown => {
-                self.is_promised()
+                self.is_cache_guaranteed()
                     && miss.lost_tokens >= self.response.usage.cache_read.unwrap_or(0)
             }
             _ => true,
@@ -68,7 +68,7 @@ impl Pair<'_> {
     }
 
     /// Whether the provider promises to keep what it bills as written. Any other cache is best-effort.
-    fn is_promised(&self) -> bool {
+    fn is_cache_guaranteed(&self) -> bool {
         matches!(self.request.api, Api::Anthropic | Api::Converse)
             && self.usage_before.cache_write.is_some()
     }
@@ -77,7 +77,7 @@ impl Pair<'_> {
     fn cached_tokens(&self, rates: Option<&Rates>) -> Option<u64> {
         let BilledUsage { input, cache_read, cache_write, .. } = self.usage_before;
         match cache_write {
-            Some(written) if written > 0 || self.is_promised() => {
+            Some(written) if written > 0 || self.is_cache_guaranteed() => {
                 Some(cache_read.unwrap_or(0).saturating_add(written))
             }
             // An imitation of Anthropic's API may report reads alone. Anthropic itself caches only when asked to.
@@ -119,9 +119,9 @@ impl Pair<'_> {
         let was_long = self.usage_before.cache_write_1h.is_some_and(|tokens| tokens > 0);
         let lifetime = before
             .cache_seconds
-            .map_or(if was_long { LONG_LIFETIME } else { DEFAULT_LIFETIME }, f64::from);
+            .map_or(if was_long { LONG_LIFETIME_SECONDS } else { DEFAULT_LIFETIME_SECONDS }, f64::from);
         let is_gone = idle_seconds
-            > if self.is_promised() { lifetime } else { lifetime.max(LIKELY_LIFETIME) };
+            > if self.is_cache_guaranteed() { lifetime } else { lifetime.max(LIKELY_LIFETIME_SECONDS) };
         match (self.response.miss_cause, seen) {
             // OpenAI's word for a changed input also covers instructions that are sent as messages.
             (Some(MissCause::Messages), Some(MissCause::Instructions))

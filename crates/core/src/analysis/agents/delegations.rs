@@ -63,7 +63,9 @@ impl Delegations {
             self.0.iter().position(|it| is_free(it) && it.task.is_some() && it.task == layout.task)
         };
         let by_order = || {
-            request.sub_agent.as_ref().filter(|_| !request.is_side_call())?;
+            if request.sub_agent.is_none() || request.is_side_call() {
+                return None;
+            }
             self.0.iter().position(|it| is_free(it) && is_among(&it.tool, SPAWNING_TOOLS))
         };
         let known = || self.0.iter().rposition(|it| it.thread == Some(layout.thread));

@@ -56,7 +56,7 @@ impl Agents {
     /// The model call that `request` continues. If the request brings tool results, `asked` is the
     /// call that asked for them, and no other can match. Otherwise the answer is the latest call
     /// whose messages the request extends.
-    pub(super) fn continued_call(
+    fn continued_call(
         &self,
         request: &ModelRequest,
         asked: Option<ModelCallId>,
@@ -82,7 +82,7 @@ impl Agents {
             .filter(is_billed)
             .or_else(|| self.finished.get(&asked?).filter(is_billed))
             .or_else(|| self.finished.with(&layout.answered).map(|(_, call)| call).rfind(is_billed))
-            .or_else(|| self.latest_of(layout.thread).filter(|_| may_be_known))
+            .or_else(|| if may_be_known { self.latest_of(layout.thread) } else { None })
             .or(continued)
     }
 

@@ -33,6 +33,8 @@ impl Rates {
         self.read < self.fresh
     }
 
+    /// Moves `end` back to the last cached token, if that is less than a block away.
+    ///
     /// A cache is read in blocks, so a short tail before `end` may be fresh. That tail belongs to the last
     /// message alone, and must not raise the rate of all the others.
     pub fn without_tail(&self, end: u64) -> u64 {

@@ -16,7 +16,8 @@ const MIN_TOKENS: u64 = 200;
 /// The most results that are remembered, and for how long.
 const MAX_READS: usize = 2000;
 const MEMORY: SignedDuration = SignedDuration::from_hours(24);
-/// A tool with one of these words in its name acts or waits. That nothing has changed is news then.
+/// A tool with one of these words in its name acts or waits. If it returns the same result
+/// again, that tells the model something, so it is no finding.
 const NOT_READS: &str = "bash shell exec command run test build wait poll sleep status click press type navigate scroll \
     snapshot screenshot create write edit update delete set send post agent task";
 
@@ -27,7 +28,7 @@ impl Reads {
         Self(Expiring::new(MAX_READS))
     }
 
-    /// `epoch` names the history that the result has joined.
+    /// `epoch` changes when the history is rewritten, which may take the earlier result out of the prompt.
     pub fn check(
         &mut self,
         cx: &mut Context,
@@ -58,7 +59,7 @@ impl Reads {
     }
 
     pub fn expire(&mut self, now: Timestamp) {
-        while self.0.pop_due(now).is_some() {}
+        self.0.drop_due(now);
     }
 
     pub fn store(&self) -> impl Iterator<Item = State> {

@@ -16,7 +16,7 @@ use crate::event::{Ending, Event};
 use crate::ids::{Digest, ModelCallId};
 use crate::record::carry::State;
 
-/// The most entries that each of the two tables keeps.
+/// The most open runs, and the most finished calls, that are kept.
 const MAX_TABLE_ENTRIES: usize = 2000;
 /// How long a finished call is remembered, in case a request continues it.
 pub const FINISHED_CALL_MEMORY: SignedDuration = SignedDuration::from_hours(24);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::accounting::{Brought, account};
+use super::accounting::{MeasuredResult, account};
 use super::attribution::FinishedCall;
 use super::open_run::{
     OpenCall, OpenRun, OpenTool, host_went_on, hosted_event, never_reported, never_returned,
@@ -172,12 +172,12 @@ fn measure(
     call: &ModelCall,
     base: Option<&FinishedCall>,
     returned: &[(usize, OpenTool)],
-) -> Vec<Brought> {
+) -> Vec<MeasuredResult> {
     let (request, has_failed) = (call.request(), call.ending.outcome.is_failure());
     let growths =
         if has_failed { None } else { base.and_then(|base| base.growths(request, &call.response)) };
     let brought = |(index, open): &(usize, OpenTool)| {
-        Some(Brought {
+        Some(MeasuredResult {
             tool: open.opening.tool.name.clone(),
             estimate: request.results().get(*index)?.estimate,
             growth: growths.as_ref().map(|growths| growths[*index]),

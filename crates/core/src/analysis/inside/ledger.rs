@@ -93,7 +93,7 @@ impl Ledgers {
                 let host = host.into();
                 ledger.refusal = Some(ApiRefusal { time, host, status, is_rate_limit, is_shared });
             }
-            // This is how OAuth refuses a refresh, so it mends nothing.
+            // OAuth refuses a refresh with this status, so an earlier refusal still stands.
             400 => {}
             _ => {
                 _ = ledger.refusal.take_if(|refusal| refusal.host == host && refusal.time <= asked)

@@ -34,7 +34,7 @@ impl AbandonedIds {
     }
 
     pub fn expire(&mut self, now: Timestamp) {
-        while self.0.pop_due(now).is_some() {}
+        self.0.drop_due(now);
     }
 
     pub fn store(&self) -> impl Iterator<Item = State> {

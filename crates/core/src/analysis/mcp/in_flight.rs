@@ -16,7 +16,7 @@ impl Mcp {
     /// Handles a record of a wrapped server's own traffic.
     pub fn handle_api_record(&mut self, cx: &mut Context, entry: Entry, body: Option<&Body>) {
         let session = self.stdio_session_span().cloned();
-        let in_flight = InFlight { calls: working(&self.requests, &self.tasks, None), session };
+        let in_flight = InFlight { calls: calls_at_work(&self.requests, &self.tasks, None), session };
         let api_calls = &mut self.operations.api_calls;
         match entry {
             Entry::ApiStart(start) => api_calls.handle_start(cx, *start, body, &in_flight),
@@ -35,11 +35,11 @@ impl Mcp {
         if self.operations.logs.continue_entry(time, line) {
             return;
         }
-        let mut calls = working(&self.requests, &self.tasks, None);
+        let mut calls = calls_at_work(&self.requests, &self.tasks, None);
         let (is_idle, is_error) = (calls.is_empty(), begins_error(line));
         let ended = || self.operations.awaiting_logs.at(time);
         let failed = ended().filter(|call| is_error && call.ending.outcome.is_failure());
-        // An earlier failure that has its error already makes no claim to another.
+        // A failed call that has logged its error already does not get a second one.
         let unexplained =
             |call: &&Opening| self.operations.logs.lacks_error(call.position.own.span);
         calls.extend(failed.map(|call| &call.opening).filter(unexplained));
@@ -62,14 +62,15 @@ impl Mcp {
         let awaited = on_exchange.filter(|open| open.method() != LISTEN).take(MAX_CALLERS);
         let mut calls: Vec<_> = awaited.map(|open| &open.opening).collect();
         if calls.is_empty() && message.has_one_client() {
-            calls = working(&self.requests, &self.tasks, message.session.as_deref());
+            calls = calls_at_work(&self.requests, &self.tasks, message.session.as_deref());
         }
         let calls = calls.into_iter().map(|call| call.position.own.clone()).collect();
         self.operations.logs.add_message(cx, body, calls);
     }
 }
 
-fn working<'a>(
+/// The requests and tasks of `session` that the server is working on.
+fn calls_at_work<'a>(
     requests: &'a Requests,
     tasks: &'a Tasks,
     session: Option<&'a str>,

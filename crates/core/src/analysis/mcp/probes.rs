@@ -22,6 +22,11 @@ const MODERN_ERRORS: RangeInclusive<i64> = -32022..=-32020;
 /// The statuses of `initialize` after which a client tries the HTTP+SSE transport.
 const LEGACY_STATUSES: [u16; 3] = [400, 404, 405];
 
+/// Whether `request` is of a kind that clients send first: a handshake or a listing.
+pub fn is_greeting(request: &Message) -> bool {
+    matches!(request.method(), INITIALIZE | DISCOVER) || request.method().ends_with("/list")
+}
+
 /// How long to wait for a fallback to HTTP+SSE, if `status` may lead to one.
 pub fn wait_after_refusal(request: &Message, status: Option<u16>) -> Option<SignedDuration> {
     let may_fall_back = request.method() == INITIALIZE

@@ -4,7 +4,7 @@
 
 use jiff::Timestamp;
 
-use super::probes::{DISCOVER, INITIALIZE};
+use super::probes::is_greeting;
 use crate::record::message::{Message, Side};
 
 #[derive(Clone, Copy, Default)]
@@ -19,10 +19,8 @@ impl StartUp {
     pub fn note_request(&mut self, request: &Message, now: Timestamp) {
         if let (Self::NotAsked, Side::Client) = (*self, request.from) {
             // If a server's first request is real work, its start cannot be told from that work.
-            let is_greeting = matches!(request.method(), INITIALIZE | DISCOVER)
-                || request.method().ends_with("/list");
-            *self =
-                if is_greeting && request.http.is_none() { Self::AskedAt(now) } else { Self::Over };
+            let shows_start = is_greeting(request) && request.http.is_none();
+            *self = if shows_start { Self::AskedAt(now) } else { Self::Over };
         }
     }
 

@@ -31,9 +31,10 @@ impl ModelHead {
         // Each of Codex's sub-agents has a thread of its own, in the session of its root.
         let own_thread =
             header("thread-id").filter(|id| header("session-id").is_some_and(|it| it != *id));
+        let class = text(&head.headers, "x-claude-code-request-class");
         Some(Self {
             session: own_thread.as_ref().and(header("session-id")),
-            is_compaction: text(&head.headers, "x-claude-code-request-class") == Some("compaction"),
+            is_compaction: class == Some("compaction"),
             host: bare_host(upstream.host()?).into(),
             port: port_of(upstream),
             conversation: match route.api {
@@ -42,7 +43,7 @@ impl ModelHead {
             },
             sub_agent: header("x-claude-code-agent-id").or(own_thread),
             prompt_id: header("x-claude-code-prompt-id"),
-            is_side_call: match text(&head.headers, "x-claude-code-request-class") {
+            is_side_call: match class {
                 Some("auxiliary" | "compaction") => Some(true),
                 Some("main" | "subagent" | "workflow") => Some(false),
                 _ => None,

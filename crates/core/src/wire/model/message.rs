@@ -107,7 +107,7 @@ impl Part {
                 None => Self::Other { kind: owned_string(&block, "type").unwrap_or_default() },
             })
         };
-        let blocks = content.and_then(Json::array).unwrap_or_else(|| Vec::from_iter(content));
+        let blocks = content.map(Json::one_or_many).unwrap_or_default();
         blocks.into_iter().map(part).collect()
     }
 

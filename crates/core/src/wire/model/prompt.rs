@@ -46,8 +46,7 @@ impl<'a> Prompt<'a> {
         {
             members = request;
         }
-        let history = members.get(history_key(api)?);
-        let history = history.and_then(Json::array).unwrap_or_else(|| Vec::from_iter(history));
+        let history = members.get(history_key(api)?).map(Json::one_or_many).unwrap_or_default();
         Some(Self { api, members, model, history })
     }
 
@@ -129,7 +128,7 @@ impl<'a> Prompt<'a> {
             top_k: any(&["top_k", "topK"]).and_then(Json::number),
             seed: holder.number("seed"),
             stop: any(&["stop", "stop_sequences", "stopSequences"]).map(|stop| {
-                let sequences = stop.array().unwrap_or_else(|| vec![stop]).into_iter();
+                let sequences = stop.one_or_many().into_iter();
                 sequences
                     .filter_map(Json::string)
                     .map(String::from)

@@ -71,8 +71,7 @@ impl ToolDefinition {
             let converted = fields.get("parameters").and_then(json_schema_of_gemini);
             Self { parameters: converted.or(function.parameters), ..function }
         };
-        let declarations = value.array().unwrap_or_else(|| vec![value]);
-        declarations.into_iter().filter_map(Json::object).map(function).collect()
+        value.one_or_many().into_iter().filter_map(Json::object).map(function).collect()
     }
 
     fn of_converse((key, value): (&str, Json)) -> Option<Self> {

@@ -140,7 +140,10 @@ impl ToolCatalog {
                 pages.insert(name.clone());
             }
         }
-        let Some(listed) = self.pages.take_if(|_| self.is_complete) else { return false };
+        if !self.is_complete {
+            return false;
+        }
+        let Some(listed) = self.pages.take() else { return false };
         self.withdrawn =
             self.tools.keys().filter(|name| !listed.contains(*name)).cloned().collect();
         true

@@ -2,7 +2,7 @@
 
 use super::challenges::Challenges;
 use crate::analysis::context::Context;
-use crate::analysis::mcp::probes::{DISCOVER, INITIALIZE};
+use crate::analysis::mcp::probes::is_greeting;
 use crate::event::api::ApiRefusal;
 use crate::event::{Operation, OperationKind, Outcome, Party, Problem};
 use crate::record::SecretRule;
@@ -33,7 +33,7 @@ pub fn check(cx: &mut Context, call: &mut Operation, challenges: &mut Challenges
     if servers_response(call).is_some_and(|response| response.kind == MessageKind::Result) {
         challenges.settle();
     }
-    let exchange = call.request().http.as_ref().map(|http| http.exchange);
+    let exchange = call.request().exchange();
     let found = [
         large_result(call, cx.header.spans.large_result()),
         secret_in_result(call),
@@ -174,10 +174,8 @@ fn no_answer(call: &Operation) -> Found {
 
 /// Whether this is a request that clients send first, to a server that has not introduced itself yet.
 fn is_starting(call: &Operation) -> bool {
-    let method = call.request().method();
-    call.request().from == Side::Client
-        && call.handshake.server.is_none()
-        && (matches!(method, INITIALIZE | DISCOVER) || method.ends_with("/list"))
+    let request = call.request();
+    request.from == Side::Client && call.handshake.server.is_none() && is_greeting(request)
 }
 
 fn servers_response(call: &Operation) -> Option<&Message> {

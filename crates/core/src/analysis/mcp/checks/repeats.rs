@@ -89,7 +89,7 @@ impl Repeats {
     }
 
     pub fn expire(&mut self, now: Timestamp) {
-        while self.0.pop_due(now).is_some() {}
+        self.0.drop_due(now);
     }
 }
 

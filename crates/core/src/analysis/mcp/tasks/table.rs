@@ -24,6 +24,8 @@ use crate::wire::traceparent::TraceContext;
 
 /// The most progress notifications that all tasks keep together. Further ones are only counted.
 const MAX_HELD_PROGRESS: usize = 20_000;
+/// The id that sorts after all others.
+const LAST_ID: Digest = Digest([u8::MAX; 8]);
 
 /// A task's session, and the hash of its id.
 type TaskKey = (SessionKey, Digest);
@@ -149,7 +151,7 @@ impl Tasks {
         session: &Arc<str>,
         ending: &Ending,
     ) {
-        let keys = (Some(session.clone()), Digest::ZERO)..=(Some(session.clone()), last_id());
+        let keys = (Some(session.clone()), Digest::ZERO)..=(Some(session.clone()), LAST_ID);
         while let Some(key) = self.tasks.first_key_in(keys.clone())
             && let Some(mut task) = self.take(&key)
         {
@@ -183,14 +185,14 @@ impl Tasks {
     fn key_by_token(&self, notification: &Message) -> Option<TaskKey> {
         let (session, token) = (&notification.session, notification.progress_token?);
         let with_token =
-            (session.clone(), token, Digest::ZERO)..=(session.clone(), token, last_id());
+            (session.clone(), token, Digest::ZERO)..=(session.clone(), token, LAST_ID);
         let mut candidates = self.tokens.range(with_token);
         let (.., id) = candidates.next()?;
         candidates.next().is_none().then(|| (session.clone(), *id))
     }
 
     fn keep(&mut self, cx: &Context, key: TaskKey, task: Task) {
-        let deadline = cx.after(task.patience());
+        let deadline = cx.after(task.wait_limit());
         self.insert(key, task, deadline);
     }
 
@@ -222,13 +224,6 @@ fn key_in(message: &Message) -> Option<TaskKey> {
 fn token_entry((session, id): &TaskKey, task: &Task) -> Option<(SessionKey, Digest, Digest)> {
     let token = task.opening.request.progress_token?;
     (!task.finished).then(|| (session.clone(), token, *id))
-}
-
-/// The id that sorts after all others.
-fn last_id() -> Digest {
-    let mut id = Digest::ZERO;
-    id.0.fill(u8::MAX);
-    id
 }
 
 /// The parts of a call's request that also describe the task that it created.

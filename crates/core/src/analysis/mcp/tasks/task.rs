@@ -49,7 +49,7 @@ impl Task {
     }
 
     /// How long the task is kept if no further message is about it.
-    pub fn patience(&self) -> SignedDuration {
+    pub fn wait_limit(&self) -> SignedDuration {
         match &self.fallback {
             _ if self.finished => FINISHED_LIMIT,
             Some(_) => RESULT_WAIT,
