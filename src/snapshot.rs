@@ -189,8 +189,16 @@ fn normalise(value: &mut Value, redactor: &Redactor) {
             let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
             *number = whole.map_or(number.clone(), Into::into);
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| normalise(item, redactor)),
-        Value::Object(members) => members.values_mut().for_each(|it| normalise(it, redactor)),
+        Value::Array(items) => {
+            for item in items {
+                normalise(item, redactor);
+            }
+        }
+        Value::Object(members) => {
+            for member in members.values_mut() {
+                normalise(member, redactor);
+            }
+        }
         _ => {}
     }
 }

@@ -35,6 +35,7 @@ use super::output::print;
 use super::sources::Sources;
 use super::span_variables;
 use super::variables::Variables;
+use crate::hosts::locations::is_same_file;
 use crate::report::call::CallSummary;
 use crate::run::random::random;
 use crate::ui::export::{Choice, Export};
@@ -72,19 +73,16 @@ pub struct Args {
 
 pub fn run(args: &Args, folders: &Folders, sources: &Sources) -> Result<ExitCode> {
     let variables = Variables::new(sources)?;
-    let (sampler, Selection { files, tool, .. }) =
-        (span_variables::sampler(&variables)?, &args.selection);
+    let sampler = span_variables::sampler(&variables)?;
+    let Selection { files, tool, .. } = &args.selection;
     let input = Settings { display: None, ..args.selection.settings(folders)? };
     let (progress, since) = (input.progress.clone(), input.since);
     let target = args.html.as_deref().or(args.out.as_deref());
     if let Some(target) = target {
         let option = if args.html.is_some() { "--html" } else { "--out" };
-        let is_input = |file: &PathBuf| {
-            file.canonicalize().is_ok_and(|file| target.canonicalize().is_ok_and(|it| it == file))
-        };
         let shown = target.display();
         ensure!(
-            !files.iter().any(is_input),
+            !files.iter().any(|file| is_same_file(file, target)),
             "{option} would overwrite {shown}, which is being read"
         );
     }
@@ -226,9 +224,10 @@ fn write(mut spans: impl Iterator<Item = EncodedSpan>, path: &Path) -> Result<St
 }
 
 fn write_html(export: Export, path: &Path) -> Result<String> {
-    let content = match export.with_content {
-        true => "with their recorded bodies and logs",
-        false => "without bodies or logs; --with-content adds them",
+    let content = if export.with_content {
+        "with their recorded bodies and logs"
+    } else {
+        "without bodies or logs; --with-content adds them"
     };
     let (html, spans) = export.html()?;
     let written = create(path).and_then(|mut file| file.write_all(html.as_bytes()));

@@ -77,7 +77,7 @@ const TASKS: [(&str, &[Examples]); 5] = [
     ("Set up your shell", &[("completions", &["completions bash"]), ("man", &["man --out man1"])]),
 ];
 
-/// Adds the examples to each subcommand that has no closing words of its own.
+/// Adds the examples to each subcommand that has no `after_help` of its own.
 pub fn with_examples(mut root: Command) -> Command {
     for (name, examples) in TASKS.iter().flat_map(|(_, commands)| *commands) {
         let lines: String = examples.iter().map(|it| format!("\n  toolspan {it}")).collect();

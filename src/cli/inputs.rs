@@ -95,7 +95,7 @@ impl Selection {
     }
 }
 
-/// The option of the commands that show costs.
+/// The `--price` option of the commands that show costs.
 #[derive(clap::Args)]
 pub struct Pricing {
     /// A model's price, in dollars per million tokens, in place of its recorded cost; may be repeated

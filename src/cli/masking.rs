@@ -1,4 +1,4 @@
-//! The option of the commands that write an HTML file.
+//! The `--redact` option of the commands that write an HTML file.
 
 use regex::Regex;
 use toolspan_core::redact::{KnownSecrets, Redactor};

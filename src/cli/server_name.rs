@@ -86,7 +86,8 @@ fn name_of(command: &[String], current: &Path, project: Option<String>) -> Strin
             return name.map_or(launcher.into(), |name| distinct(name, file, &script, project));
         }
     }
-    name_in(folder).or(project.filter(|_| runs_project)).unwrap_or(launcher.into())
+    let project = if runs_project { project } else { None };
+    name_in(folder).or(project).unwrap_or(launcher.into())
 }
 
 /// Adds to a name that another server is likely to have too. `file` is the last part of `script`,
@@ -95,10 +96,10 @@ fn distinct(name: String, file: &str, script: &Path, project: Option<String>) ->
     if is_among(&name, GENERIC) {
         let is_local = script.exists() || script.with_extension("py").exists();
         let file = if stem(file) == file { &name } else { file };
-        match project.filter(|_| is_local) {
-            Some(project) if file == "." => project,
-            Some(project) => format!("{project}/{file}"),
-            None => file.into(),
+        match project {
+            Some(project) if is_local && file == "." => project,
+            Some(project) if is_local => format!("{project}/{file}"),
+            _ => file.into(),
         }
     } else if !has_twin(script) {
         name

@@ -20,7 +20,7 @@ pub struct Setting {
     pub layer: Layer,
     pub origin: String,
     is_inherited: bool,
-    /// Traces and metrics read the same variables, but a bad value should be reported once.
+    /// All signals read the same variables, but a bad value should be reported once.
     first_warning: Once,
 }
 

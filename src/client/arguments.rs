@@ -35,16 +35,12 @@ pub fn typed(schema: &Value, name: &str, text: &str) -> Result<Value> {
         }
         _ => {
             types.dedup();
-            let is_nested = accepts_nested(&types);
+            let is_nested = types.contains(&Type::Array) || types.contains(&Type::Object);
             let names: Vec<_> = types.iter().map(|kind| kind.name()).collect();
             let hint = if is_nested { ", written as JSON" } else { "" };
             bail!("{name} must be of type {}{hint}, and `{text}` is not", names.join(" or "))
         }
     }
-}
-
-fn accepts_nested(types: &[Type]) -> bool {
-    types.contains(&Type::Array) || types.contains(&Type::Object)
 }
 
 #[test]

@@ -41,7 +41,7 @@ impl Channel {
                         inbox.fail(Fault::Other("the server sent a line of over 64 MiB".into()));
                         return;
                     }
-                    // Reading goes on after the client has left, so that the server can end in peace.
+                    // Reading goes on after the client has left, so that the server is not blocked on a full pipe.
                     Ok(_) => {
                         if let Some(message) = inbox.read(&line) {
                             _ = received.blocking_send(message);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use humantime::format_duration;
 
-/// Its texts are printable already.
+/// The texts in a fault have already been made safe to print.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
     #[error("the server did not answer {0} within {limit}; see --timeout", limit = format_duration(*.1))]

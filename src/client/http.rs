@@ -20,6 +20,7 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::{Sse, SseStream};
 use toolspan_core::text::{clip, printable, with_causes};
 use toolspan_core::url::split_origin;
+use toolspan_core::wire::headers::{BodyType, Media, text};
 
 use super::fault::Fault;
 use super::inbox::{Inbox, MAX_MESSAGE_BYTES};
@@ -85,7 +86,7 @@ impl Http {
         .boxed()
     }
 
-    /// Passes the events by the inbox on their way to `rmcp`.
+    /// The inbox reads each event before `rmcp` gets it.
     fn noted_events(&self, response: Response) -> Events {
         let inbox = self.inbox.clone();
         let note = move |event: &Result<Sse, _>| {
@@ -106,7 +107,7 @@ impl Http {
     }
 
     fn refusal(&self, head: &http::response::Parts, body: &[u8]) -> Fault {
-        let location = head.headers.get(LOCATION).and_then(|location| location.to_str().ok());
+        let location = text(&head.headers, LOCATION);
         let body = String::from_utf8_lossy(body);
         if let Some(cause) = body.strip_prefix("toolspan: ") {
             return self
@@ -132,10 +133,9 @@ impl Http {
         let ClientJsonRpcMessage::Request(request) = message else {
             return self.successful(response).await.map(|_| Posted::Accepted);
         };
-        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let session = header(SESSION_ID).map(String::from);
+        let session = text(response.headers(), SESSION_ID).map(String::from);
         let status = response.status();
-        if status.is_success() && header(CONTENT_TYPE).is_some_and(is_event_stream) {
+        if status.is_success() && BodyType::of(response.headers()).media == Media::EventStream {
             return Ok(Posted::Sse(self.noted_events(response), session));
         }
         let (head, body) = response.into_parts();
@@ -157,10 +157,6 @@ impl Http {
         };
         Ok(Posted::Json(ServerJsonRpcMessage::error(error, Some(request.id)), None))
     }
-}
-
-fn is_event_stream(media_type: &str) -> bool {
-    media_type.to_ascii_lowercase().starts_with("text/event-stream")
 }
 
 fn with(mut headers: Headers, name: HeaderName, value: Option<&str>) -> Headers {

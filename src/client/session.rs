@@ -149,7 +149,7 @@ impl Session {
         Err(Fault::Other(format!("{name} did not finish in {MAX_ROUNDS} rounds")))
     }
 
-    /// A fault calls the request `what`.
+    /// `what` names the request in any error message.
     fn request(&mut self, method: &str, params: Value, what: &str) -> Result<Answer, Fault> {
         self.inbox.take();
         let asking = self.inbox.asking.notified();

@@ -29,7 +29,7 @@ const RESTRICTIONS: &str = "pattern format multipleOf uniqueItems not if then el
 pub enum Effect {
     Narrows,
     Widens,
-    /// It can break a caller in either role.
+    /// The change can break a caller, whether the schema is for input or for output.
     Both,
     Neither,
 }
@@ -66,7 +66,7 @@ pub fn effect_of(keyword: &str, old: &Alternative, new: &Alternative) -> Option<
     })
 }
 
-/// A greater value allows less.
+/// Ranks a bound, so that a stricter one compares as greater. The flag says that it is exclusive.
 fn strictness(
     schema: &Alternative,
     (inclusive, exclusive, sign): (&str, &str, f64),

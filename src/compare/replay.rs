@@ -41,11 +41,12 @@ pub fn compare(item: &mut Item, old: &Attempt, new: &Attempt, is_exact: bool) {
     let Some(recorded) = &old.answer else {
         return item.note(Level::Noted, "the recorded result was not kept, so it was not compared");
     };
-    let mut differences = (shape_changes(recorded.json(), answer.json()), "shape");
-    if differences.0.is_empty() && is_exact {
-        differences = (value_changes(recorded.json(), answer.json()), "value");
-    }
-    let (differences, what) = differences;
+    let of_shape = shape_changes(recorded.json(), answer.json());
+    let (differences, what) = if of_shape.is_empty() && is_exact {
+        (value_changes(recorded.json(), answer.json()), "value")
+    } else {
+        (of_shape, "shape")
+    };
     for difference in differences.iter().take(MAX_DIFFERENCES) {
         item.note(Level::Failed, format!("the {what} differs: {difference}"));
     }

@@ -79,7 +79,7 @@ impl Walk<'_> {
             let text = format!("changed type from {} to {}", types(&olds), types(&news));
             self.note(path, retyped, text);
         }
-        // What the role must keep allowing is looked for among the other version's alternatives.
+        // A new input schema must cover each old alternative. For an output schema, it is the reverse.
         let (needed, offered, extra) = match self.role {
             Role::Input => (&olds, &news, "has a new alternative"),
             Role::Output => (&news, &olds, "has lost an alternative"),

@@ -1,4 +1,4 @@
-//! Wires the crates together into a running process. No other folder starts a proxy or an observer.
+//! Wires the crates together into a running process: listeners, routers, observers and notices.
 
 pub mod agent;
 pub mod api_router;

@@ -21,9 +21,11 @@ pub struct Health {
     pub dropped: Count,
     /// The spans of earlier processes that retention deleted before they were sent.
     pub expired: Count,
-    /// The log records that this process has made for export, and those that the collector has accepted.
+    /// The log records that this process has made for export.
     pub logs_made: Count,
+    /// The log records that the collector has accepted.
     pub logs_exported: Count,
+    /// The log records that did not reach the collector.
     pub logs_dropped: Count,
     /// The message of the last reported failure to export spans.
     pub last_failure: Mutex<Option<String>>,

@@ -179,7 +179,7 @@ impl Recording {
         self.open("sent")?.write_all(format!("{seq:020} {index:010}\n").as_bytes())
     }
 
-    pub fn tap_draft(&self) -> PathBuf {
+    pub(crate) fn tap_draft(&self) -> PathBuf {
         self.0.join("board")
     }
 

@@ -49,7 +49,7 @@ impl BaseUrls {
         Self { tapped, gateways }
     }
 
-    /// For `--via base-url`. It warns of what that does to a known host.
+    /// For `--via base-url`. It warns if a known host behaves differently with a base URL.
     pub fn via_taps(
         environment: &Environment,
         host: Option<AgentHost>,
@@ -71,7 +71,7 @@ impl BaseUrls {
             Some(AgentHost::Codex) => {
                 warn!("Codex ignores OPENAI_BASE_URL, so it is traced only with --via proxy.");
             }
-            // Gemini CLI would take the variable as a wish to sign in through a gateway, and exit.
+            // Gemini CLI would take the variable to mean a sign-in through a gateway, and exit.
             Some(AgentHost::Gemini) if is_unset(GEMINI) && !settings.has_auth_type => {
                 tapped.retain(|(variable, _)| *variable != GEMINI);
                 warn!(

@@ -1,4 +1,4 @@
-//! The command's options, and its course from the host's start to the summary.
+//! Defines the command's options, runs the host, and prints the summary.
 
 use std::env::{current_dir, home_dir};
 use std::ffi::OsString;
@@ -106,7 +106,7 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
     let exit =
         started.map_or_else(|error| failure_to_start(&program, &error), |mut host| host.wait());
     serving.stop();
-    let &Interception { ref host, ref callers, ref proxy, has_fallen_back, .. } = &interception;
+    let proxy = interception.proxy.as_ref();
     let servers = proxy.iter().flat_map(|proxy| proxy.servers.take_services()).collect();
     let (agent, servers) = finish(agent, servers, &exit, export_limit(&settings));
     notices::flush();
@@ -116,12 +116,16 @@ pub fn run(args: Args, folders: &Folders, sources: &Sources) -> Result<ExitCode>
         if settings.store.is_some() {
             add_servers(&mut agent.sessions, folders, settings.header.began);
         }
-        let calls_of_others = callers.calls_of_others();
-        let (proxy, store) = (proxy.as_ref(), settings.store.as_ref());
-        for line in
-            (Epilogue { agent, servers, calls_of_others, host, proxy, has_fallen_back, store })
-                .lines()
-        {
+        let epilogue = Epilogue {
+            agent,
+            servers,
+            calls_of_others: interception.callers.calls_of_others(),
+            host: &interception.host,
+            proxy,
+            has_fallen_back: interception.has_fallen_back,
+            store: settings.store.as_ref(),
+        };
+        for line in epilogue.lines() {
             warn!("{line}");
         }
     }

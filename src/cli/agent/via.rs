@@ -17,7 +17,8 @@ pub enum Via {
     BaseUrl,
 }
 
-/// The way to the user's earlier proxy, if they had one. `None` means that the host must do without ours.
+/// Makes a dialer that goes through the user's own proxy, if they have one. Gives `None` if toolspan
+/// cannot use that proxy.
 pub fn dialer(mut proxies: ProxySettings, host: Option<AgentHost>) -> Option<Dialer> {
     // Claude Code, curl and Python prefer the lower-case spelling. The other two hosts do not.
     if !matches!(host, Some(AgentHost::Codex | AgentHost::Gemini)) {

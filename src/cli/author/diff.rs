@@ -71,9 +71,12 @@ impl Input {
             inputs::settings(&[path.into()], folders)
         } else {
             let session = Period { session: Some(name.clone()), ..Period::default() };
-            session.settings(&[], folders).map_err(|error| match error.is::<UnknownSession>() {
-                true => anyhow!("{name}: there is no such file, and no such agent session"),
-                false => error,
+            session.settings(&[], folders).map_err(|error| {
+                if error.is::<UnknownSession>() {
+                    anyhow!("{name}: there is no such file, and no such agent session")
+                } else {
+                    error
+                }
             })?
         };
         let display = Some(DisplayOptions::default());

@@ -208,7 +208,7 @@ impl Server {
         let extras = wrap::Extras { propagates: self.propagates, api_calls: None };
         let (exit, _) = wrap::trace(command, host, Default::default(), settings, extras, |relay| {
             done = Some(talk(Link::Stdio(requests, replies)));
-            // If its input were closed now, a server that has crashed would seem to have been told to go.
+            // Closing the input of a server that has crashed would make its exit look requested.
             if !relay.has_closed_output() {
                 input.take();
             }

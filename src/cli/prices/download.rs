@@ -31,7 +31,7 @@ pub fn download(url: Uri) -> Result<Vec<u8>> {
 async fn follow(mut url: Uri) -> Result<Vec<u8>> {
     for _ in 0..=MAX_REDIRECTS {
         let (head, body) = get(&url).await?.into_parts();
-        match headers::text(&head.headers, LOCATION.as_str()) {
+        match headers::text(&head.headers, LOCATION) {
             Some(location) if head.status.is_redirection() => url = redirect(&url, location)?,
             _ if head.status == StatusCode::OK => return read(body).await,
             _ => bail!("it answered {}", head.status),

@@ -50,7 +50,7 @@ impl Router for AgentRouter {
             let route = self.servers.route_oauth(head, origin);
             return Some(route.unwrap_or_else(|head| to_agent(Channel::OAuth(*head))));
         }
-        if is_among(&self.model_hosts, origin) || is_among(&self.intercepted, origin) {
+        if is_listed(&self.model_hosts, origin) || is_listed(&self.intercepted, origin) {
             match self.callers.channel(request, origin) {
                 Channel::Http => {}
                 channel => return Some(to_agent(channel)),
@@ -66,12 +66,12 @@ impl Router for AgentRouter {
 impl AgentRouter {
     /// A model API's host has the sign-in of the user's own account, which is not traced.
     fn may_have_oauth(&self, origin: &Uri) -> bool {
-        is_among(&self.intercepted, origin)
-            || self.servers.has_any_at(origin) && !is_among(&self.model_hosts, origin)
+        is_listed(&self.intercepted, origin)
+            || self.servers.has_any_at(origin) && !is_listed(&self.model_hosts, origin)
     }
 }
 
-fn is_among(hosts: &[HostPattern], origin: &Uri) -> bool {
+fn is_listed(hosts: &[HostPattern], origin: &Uri) -> bool {
     origin.host().is_some_and(|host| hosts.iter().any(|pattern| pattern.matches(host)))
 }
 

@@ -186,7 +186,7 @@ impl Servers {
             (latest.last_sign_in().is_some() || self.0.len() == 1).then_some(index)
         };
         match &head.resource {
-            // A token for some other resource is no server's business.
+            // A token for a resource on another origin belongs to none of these servers.
             Some(resource) if head.step != Step::Discovery => best_at(resource, resource.path()),
             Some(resource) => best_at(origin, resource.path()).or_else(signing_in),
             None => best_at(origin, "").or_else(signing_in),

@@ -42,7 +42,7 @@ impl ApiMetrics {
         for (part, host, seconds) in parts.filter(|(.., seconds)| *seconds > 0.0) {
             let mut attributes = Attributes::default();
             attributes.set(names::TIME_PART, part);
-            attributes.text(names::TOOL_NAME, Some(tool));
+            attributes.set(names::TOOL_NAME, tool);
             attributes.text(names::SERVER_ADDRESS, host);
             self.tool_time.add(seconds, &labels.bounded(&attributes));
         }

@@ -138,7 +138,7 @@ pub fn tool_span(header: &Header, call: &ToolCall) -> Span {
 pub fn identify_run(header: &Header, run: &AgentRun) -> Attributes {
     let mut attributes = Attributes::default();
     attributes.set(names::OPERATION, "invoke_agent");
-    attributes.text(names::AGENT_NAME, Some(&header.server));
+    attributes.set(names::AGENT_NAME, &header.server);
     attributes.text(names::ERROR_TYPE, error_type(&run.ending).as_deref());
     attributes
 }
@@ -151,7 +151,7 @@ pub fn identify_model_call(call: &ModelCall) -> Attributes {
     attributes.set(names::PROVIDER, provider(request));
     attributes.text(names::REQUEST_MODEL, request.model.as_deref());
     attributes.text(names::RESPONSE_MODEL, call.response.model.as_deref());
-    attributes.text(names::SERVER_ADDRESS, Some(&request.host));
+    attributes.set(names::SERVER_ADDRESS, &request.host);
     attributes.integer(names::SERVER_PORT, Some(request.port));
     attributes
 }
@@ -161,9 +161,9 @@ pub fn identify_tool_call(header: &Header, call: &ToolCall) -> Attributes {
     let tool = &call.opening.tool;
     let mut attributes = Attributes::default();
     attributes.set(names::OPERATION, "execute_tool");
-    attributes.text(names::TOOL_NAME, Some(&tool.name));
+    attributes.set(names::TOOL_NAME, &tool.name);
     attributes.set(names::TOOL_TYPE, if tool.hosted.is_some() { "extension" } else { "function" });
-    attributes.text(names::AGENT_NAME, Some(&header.server));
+    attributes.set(names::AGENT_NAME, &header.server);
     attributes.text(names::ERROR_TYPE, error_type(&call.ending).as_deref());
     attributes
 }
@@ -236,7 +236,7 @@ fn describe_usage(
 
 fn carried_event(tool: &str, carried: Carried, time: Timestamp) -> Event {
     let mut attributes = Attributes::default();
-    attributes.text(names::TOOL_NAME, Some(tool));
+    attributes.set(names::TOOL_NAME, tool);
     attributes.count(names::CARRIED_TOKENS, Some(carried.tokens));
     attributes.real(names::CARRIED_COST, carried.cost);
     attributes.flag(names::CARRIED_ESTIMATED, carried.is_estimated);

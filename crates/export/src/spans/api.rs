@@ -37,7 +37,7 @@ pub fn span(call: &ApiCall) -> Span {
 /// The attributes of low cardinality. Metrics use them as labels.
 pub fn identify(call: &ApiCall) -> Attributes {
     let mut attributes = Attributes::default();
-    attributes.text(names::SERVER_ADDRESS, Some(&call.target.host));
+    attributes.set(names::SERVER_ADDRESS, &call.target.host);
     attributes.integer(names::SERVER_PORT, Some(call.target.port));
     match &call.target.request {
         Some(request) => {

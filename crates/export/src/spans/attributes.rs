@@ -137,7 +137,7 @@ impl Attributes {
     pub fn upstream(&mut self, header: &Header) {
         if let (Target::Upstream { host, port }, Role::Client) = (&header.target, header.spans.role)
         {
-            self.text(names::SERVER_ADDRESS, Some(host));
+            self.set(names::SERVER_ADDRESS, host);
             self.integer(names::SERVER_PORT, Some(*port));
         }
     }

@@ -20,7 +20,7 @@ pub fn describe_context(attributes: &mut Attributes, call: &ModelCall) {
         attributes.count(names::LOST_TOKENS, Some(miss.lost_tokens));
         attributes.real(names::LOST_COST, miss.lost_cost);
         if let Some((server, change)) = miss.changes.first() {
-            attributes.text(names::MISS_SERVER, Some(server));
+            attributes.set(names::MISS_SERVER, server);
             attributes.set(names::MISS_CHANGE, change.name());
         }
     }

@@ -40,15 +40,15 @@ pub fn trace_of(event: &Event) -> Option<ids::TraceId> {
 
 /// The event's span as OTLP's protobuf, if it has one that the sampler keeps.
 pub fn span_of(header: &Header, event: &Event) -> Option<Vec<u8>> {
-    if has_span(header, event) { unsampled_span_of(header, event) } else { None }
+    if has_span(header, event) { encode_span(header, event) } else { None }
 }
 
 /// The attributes of the event's span, whether or not the sampler keeps it.
 pub fn attributes_of(header: &Header, event: &Event) -> Option<Vec<KeyValue>> {
-    Some(pairs_in(&unsampled_span_of(header, event)?))
+    Some(pairs_in(&encode_span(header, event)?))
 }
 
-fn unsampled_span_of(header: &Header, event: &Event) -> Option<Vec<u8>> {
+fn encode_span(header: &Header, event: &Event) -> Option<Vec<u8>> {
     let mut span = match event {
         Event::Operation(operation) => operation::span(header, operation),
         Event::SessionEnded(session) => session_span(header, session)?,

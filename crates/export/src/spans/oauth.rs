@@ -12,7 +12,7 @@ pub fn span(OAuthStep { position, exchange, ending, .. }: &OAuthStep) -> Span {
     let mut attributes = Attributes::default();
     attributes.set(names::OAUTH_STEP, exchange.step.name());
     attributes.text(names::OAUTH_ERROR, exchange.error.as_deref());
-    attributes.text(names::SERVER_ADDRESS, Some(&exchange.host));
+    attributes.set(names::SERVER_ADDRESS, &exchange.host);
     attributes.integer(names::SERVER_PORT, Some(exchange.port));
     attributes.count(names::HTTP_STATUS, exchange.status.map(u64::from));
     attributes.text(names::ERROR_TYPE, error_type(ending).as_deref());

@@ -52,7 +52,7 @@ pub fn span(header: &Header, operation: &Operation) -> Span {
 /// Adds the attributes of low cardinality. Metrics use them as labels.
 pub fn identify(attributes: &mut Attributes, header: &Header, operation: &Operation) {
     let request = operation.request();
-    attributes.text(names::METHOD, Some(request.method()));
+    attributes.set(names::METHOD, request.method());
     attributes.text(names::TOOL_NAME, request.tool.as_deref());
     attributes.text(names::PROMPT_NAME, request.prompt.as_deref());
     if operation.is_tool_call() {

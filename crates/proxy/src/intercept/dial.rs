@@ -50,7 +50,7 @@ impl Dialer {
     }
 
     /// The proxy that the client would have used without toolspan. A `CONNECT` does not say which
-    /// scheme it is for, so its port has to.
+    /// scheme it is for, so port 80 is taken to mean plain HTTP.
     pub(super) fn proxy_for(&self, target: &Uri) -> Option<Intercept> {
         let (host, port) = (target.host()?, port_of(target));
         let is_plain = self.replaces_http && (!is_https(target) || port == 80);

@@ -104,9 +104,10 @@ impl HttpsProxy {
                 "this is an HTTPS proxy; send CONNECT HOST:PORT, or a request with a whole URL";
             return own_response(StatusCode::BAD_REQUEST, usage);
         };
-        let report = match self.sees_all {
-            true => Report::begin(&self.opener.relay.unrouted, &origin),
-            false => Report::default(),
+        let report = if self.sees_all {
+            Report::begin(&self.opener.relay.unrouted, &origin)
+        } else {
+            Report::default()
         };
         match *request.method() {
             Method::CONNECT => self.connect(request, origin, client, report).await,
@@ -154,9 +155,10 @@ impl HttpsProxy {
             Ok(host) => {
                 report.hand_over();
                 let relay = &self.opener.relay;
-                let sent = match self.sees_all {
-                    true => relay.forward(request, &host, origin, client).await,
-                    false => relay.pass(request, &host).await,
+                let sent = if self.sees_all {
+                    relay.forward(request, &host, origin, client).await
+                } else {
+                    relay.pass(request, &host).await
                 };
                 match sent {
                     Ok(response) => return response.map(Either::Left),
@@ -167,7 +169,8 @@ impl HttpsProxy {
                 }
             }
         };
-        // A server would take a status for its API's answer. Without a proxy, it would have got none.
+        // A wrapped server would mistake our error status for its API's answer. Without a proxy, its
+        // connection would have failed, so it fails here too.
         if self.sees_all {
             reply.extensions_mut().insert(hang_up);
         }

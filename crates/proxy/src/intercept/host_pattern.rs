@@ -58,9 +58,10 @@ impl FromStr for HostPattern {
         if let Some(domain) = host.strip_prefix("*.")
             && DnsName::try_from(domain).is_ok()
         {
-            return match domain.contains('.') {
-                true => Ok(Self::Below(domain.into())),
-                false => Err("that is too wide; name a domain, as in *.example.com".into()),
+            return if domain.contains('.') {
+                Ok(Self::Below(domain.into()))
+            } else {
+                Err("that is too wide; name a domain, as in *.example.com".into())
             };
         }
         match ServerName::try_from(host.as_str()) {

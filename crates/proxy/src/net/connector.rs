@@ -1,6 +1,5 @@
 //! Connects directly or through the proxy that the environment names, then adds TLS.
 
-use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};

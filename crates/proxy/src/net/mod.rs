@@ -1,4 +1,4 @@
-//! Makes outbound connections, both to an upstream and to a collector.
+//! What all network code shares: outbound connections, TLS, proxy variables and the runtime.
 
 pub mod connector;
 pub mod proxy_settings;
