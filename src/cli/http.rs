@@ -14,7 +14,7 @@ use log::warn;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use toolspan_core::record::Exit;
 use toolspan_core::record::header::{Role, Target};
-use toolspan_core::url::{bare_host, is_loopback, parse_url, port_of, stand_in_url};
+use toolspan_core::url::{leads_to, parse_url, stand_in_url};
 use toolspan_core::wire::caller::{CallerRules, UserSource};
 use toolspan_export::otlp::Closing;
 use toolspan_proxy::http::guard::Guard;
@@ -103,11 +103,8 @@ pub fn run(
 ) -> Result<ExitCode> {
     // The URL is parsed here because clap's error would quote it, with any secret in it.
     let url = parse_url(&args.upstream).map_err(anyhow::Error::msg).context("--upstream")?;
-    let host = bare_host(url.host().unwrap_or_default()).to_owned();
-    let port = port_of(&url);
-    let is_local = is_loopback(&host);
     ensure!(
-        !is_local || port != args.listen.port() || !is_same_host(&host, args.listen),
+        !leads_to(&url, args.listen),
         "--upstream is toolspan's own address; give --listen another port"
     );
     ensure!(
@@ -207,13 +204,6 @@ pub fn run(
     runtime.shutdown_background();
     observer.finish(Exit { requested: true, ..Exit::default() }, time_left.max(MIN_EXPORT_LIMIT));
     Ok(ExitCode::SUCCESS)
-}
-
-fn is_same_host(host: &str, listen: SocketAddr) -> bool {
-    listen.ip().is_unspecified()
-        || host
-            .parse()
-            .map_or(listen.ip().is_loopback(), |address: std::net::IpAddr| address == listen.ip())
 }
 
 fn client_url(upstream: &Uri, mut address: SocketAddr, has_tls: bool) -> String {

@@ -129,11 +129,13 @@ fn the_config_file_and_environment_can_start_it() {
 fn a_mistake_is_named_before_it_listens() {
     let (home, taken) = (Home::new(), Upstream::bind());
     let upstream = format!("--upstream=http://{}", taken.address);
+    let everywhere = taken.address.replace("127.0.0.1", "0.0.0.0");
     for (options, named) in [
         (&["--listen=0"][..], "--upstream"),
         (&["--listen=0", "--upstream=mcp.example.com/hunter2"], "--upstream: "),
         (&["--listen=0", "--upstream=http://me:hunter2@127.0.0.1"], "Authorization header"),
         (&["--listen", &taken.address, &upstream], "own address"),
+        (&["--listen", &everywhere, &format!("--upstream=http://{everywhere}")], "own address"),
         (&["--listen=0", "--admin", &taken.address, &upstream], "cannot listen on"),
         (&["--listen=0", "--tls-cert=/missing.pem", &upstream], "given together"),
         (
