@@ -12,6 +12,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::TrySendError;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::rt::{Read, Write};
+use tokio::task::coop::unconstrained;
 
 use super::transit::RequestBody;
 
@@ -33,10 +34,11 @@ impl Connection {
         &mut self,
         request: Request<RequestBody>,
     ) -> Result<Response<Incoming>, TrySendError<Request<RequestBody>>> {
-        let mut response = pin!(self.sender.try_send_request(request));
+        // Only `drive` can complete the response, so it need not wake anyone. But then tokio's budget
+        // must never make it yield.
+        let mut response = pin!(unconstrained(self.sender.try_send_request(request)));
         poll_fn(|cx| {
             self.drive(cx);
-            // Only `drive` can complete the response, so it need not wake anyone.
             response.as_mut().poll(&mut Context::from_waker(Waker::noop()))
         })
         .await

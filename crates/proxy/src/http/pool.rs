@@ -27,7 +27,8 @@ pub struct Pool {
 
 #[derive(Default)]
 struct Idle {
-    /// Each connection with the time at which it expires. The most recently used is last.
+    /// Each connection with the time at which it expires. The most recently used is last. There are never
+    /// more than the most exchanges that were open at once.
     connections: Vec<(Instant, Connection)>,
     is_swept: bool,
 }
