@@ -55,9 +55,9 @@ impl FactExtractor<'_> {
                 && prompt.is_some_and(|prompt| prompt.all_tools().is_empty()),
             previous_response,
             parameters: Parameters {
-                stop: parameters.stop.map(|stop| {
-                    stop.iter().map(|text| self.mask_name(text)).collect()
-                }),
+                stop: parameters
+                    .stop
+                    .map(|stop| stop.iter().map(|text| self.mask_name(text)).collect()),
                 reasoning: self.optional_name(&parameters.reasoning),
                 ..parameters
             },
@@ -121,10 +121,7 @@ impl FactExtractor<'_> {
             if members.is_none() { servers_in_script(&arguments) } else { Default::default() };
         ToolUse {
             task: task.map(|task| self.digest(task.trim())),
-            scripted_servers: scripted
-                .into_iter()
-                .map(|it| self.mask_name(it))
-                .collect(),
+            scripted_servers: scripted.into_iter().map(|it| self.mask_name(it)).collect(),
             exchange: ExchangeId::default(),
             call: None,
             id: self.optional_name(&call.id),

@@ -32,10 +32,6 @@ impl FactExtractor<'_> {
             names.extend(options.map(|(option, _)| format!("{name}.{option}")));
         }
         names.sort();
-        names
-            .iter()
-            .take(MAX_CAPABILITIES)
-            .map(|name| self.mask_name(name))
-            .collect()
+        names.iter().take(MAX_CAPABILITIES).map(|name| self.mask_name(name)).collect()
     }
 }

@@ -36,7 +36,9 @@ pub fn account(
     let continuity = base.map_or(Continuity::Unknown, |base| base.continuity_of(call.request()));
     let mut thread = thread_after(call, base, continuity, brought);
     let mut results = match &mut thread {
-        Some(thread) => weigh_results(thread, base, brought, call.response.usage.input.unwrap_or(0)),
+        Some(thread) => {
+            weigh_results(thread, base, brought, call.response.usage.input.unwrap_or(0))
+        }
         None => add_measured(call.request(), base, brought),
     };
     call.carried = results.carried_in(call.response.usage.input);
@@ -56,7 +58,15 @@ pub fn account(
     {
         let (usage_before, model_before) = (base.usage, base.model.as_deref());
         let (request, response) = (&*call.opening.request, &call.response);
-        let pair = ConsecutiveCalls { before, usage_before, model_before, now, request, response, continuity };
+        let pair = ConsecutiveCalls {
+            before,
+            usage_before,
+            model_before,
+            now,
+            request,
+            response,
+            continuity,
+        };
         if has_been_compacted(&pair) {
             call.compaction = Some(Compaction::Applied);
         } else if !base.inner_passes

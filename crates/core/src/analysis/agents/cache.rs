@@ -117,11 +117,16 @@ impl ConsecutiveCalls<'_> {
         ];
         let seen = differences.into_iter().find(|(_, differs)| *differs).map(|(cause, _)| cause);
         let was_long = self.usage_before.cache_write_1h.is_some_and(|tokens| tokens > 0);
-        let lifetime = before
-            .cache_seconds
-            .map_or(if was_long { LONG_LIFETIME_SECONDS } else { DEFAULT_LIFETIME_SECONDS }, f64::from);
+        let lifetime = before.cache_seconds.map_or(
+            if was_long { LONG_LIFETIME_SECONDS } else { DEFAULT_LIFETIME_SECONDS },
+            f64::from,
+        );
         let is_gone = idle_seconds
-            > if self.is_cache_guaranteed() { lifetime } else { lifetime.max(LIKELY_LIFETIME_SECONDS) };
+            > if self.is_cache_guaranteed() {
+                lifetime
+            } else {
+                lifetime.max(LIKELY_LIFETIME_SECONDS)
+            };
         match (self.response.miss_cause, seen) {
             // OpenAI's word for a changed input also covers instructions that are sent as messages.
             (Some(MissCause::Messages), Some(MissCause::Instructions))

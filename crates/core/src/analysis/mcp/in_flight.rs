@@ -16,7 +16,8 @@ impl Mcp {
     /// Handles a record of a wrapped server's own traffic.
     pub fn handle_api_record(&mut self, cx: &mut Context, entry: Entry, body: Option<&Body>) {
         let session = self.stdio_session_span().cloned();
-        let in_flight = InFlight { calls: calls_at_work(&self.requests, &self.tasks, None), session };
+        let in_flight =
+            InFlight { calls: calls_at_work(&self.requests, &self.tasks, None), session };
         let api_calls = &mut self.operations.api_calls;
         match entry {
             Entry::ApiStart(start) => api_calls.handle_start(cx, *start, body, &in_flight),

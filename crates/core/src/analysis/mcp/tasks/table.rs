@@ -184,8 +184,7 @@ impl Tasks {
 
     fn key_by_token(&self, notification: &Message) -> Option<TaskKey> {
         let (session, token) = (&notification.session, notification.progress_token?);
-        let with_token =
-            (session.clone(), token, Digest::ZERO)..=(session.clone(), token, LAST_ID);
+        let with_token = (session.clone(), token, Digest::ZERO)..=(session.clone(), token, LAST_ID);
         let mut candidates = self.tokens.range(with_token);
         let (.., id) = candidates.next()?;
         candidates.next().is_none().then(|| (session.clone(), *id))
