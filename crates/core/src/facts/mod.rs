@@ -4,6 +4,7 @@
 //!
 //! A response does not name its method, so results are recognised by their shape.
 
+mod auth_text;
 pub mod content;
 mod error_class;
 mod model;

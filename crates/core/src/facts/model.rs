@@ -1,5 +1,6 @@
 //! Extracts the facts of model requests, tool calls and replies.
 
+use super::auth_text::only_known_words;
 use super::outline::estimate_result;
 use super::{FactExtractor, MAX_TEXT_BYTES, classify};
 use crate::ids::ExchangeId;
@@ -8,7 +9,6 @@ use crate::record::message::ErrorClass;
 use crate::record::model::{
     Added, LateResult, ModelError, ModelRequest, ModelResponse, ToolResult, ToolUse,
 };
-use crate::redact::MASK;
 use crate::wire::json::{Json, Object};
 use crate::wire::model::bedrock::{model_name, without_account_ids};
 use crate::wire::model::servers::servers_in_script;
@@ -17,8 +17,6 @@ use crate::wire::model::{Api, Charges, ModelHead, Parameters, Part, Prompt, Repl
 /// The most tool results that are read from one request. A resumed conversation brings many, but a
 /// run waits only for the last ones.
 const MAX_RESULTS: usize = 1024;
-/// The longest word that is kept of an authentication error. "Authentication" has this length.
-const MAX_WORD_BYTES: usize = 14;
 /// The arguments in which hosts and frameworks pass a sub-agent its prompt.
 const TASK_KEYS: [&str; 4] = ["prompt", "message", "task", "input"];
 
@@ -143,14 +141,14 @@ impl FactExtractor<'_> {
                 &format!("{} {text}", kind.as_deref().unwrap_or_default()),
             );
             // Providers quote the API key in errors, and masking may not know its shape. So any text
-            // is masked as strictly as a command line, and an authentication error keeps only prose.
+            // is masked as strictly as a command line, and an authentication error keeps only known words.
             let is_about_key = class == Some(ErrorClass::Auth) || matches!(status, Some(401 | 403));
             ModelError {
                 kind: self.optional_name(kind),
                 text: (self.capture_content && !text.is_empty()).then(|| {
                     let text = self.mask_and_clip(&without_account_ids(text), MAX_TEXT_BYTES);
                     let text = self.redactor.argument(&text);
-                    if is_about_key { only_prose(&text) } else { text }
+                    if is_about_key { only_known_words(&text) } else { text }
                 }),
                 class,
             }
@@ -199,22 +197,6 @@ impl FactExtractor<'_> {
     }
 }
 
-/// Masks each word that could be a key or a part of one: a value after `:` or `=`, a quotation, and whatever is
-/// not a short word of letters.
-fn only_prose(text: &str) -> String {
-    let mut is_value = false;
-    let keep = |word| {
-        let letters = str::trim_end_matches(word, ['.', ',', ':', ';', '!', '?']);
-        let is_acronym = letters.len() <= 4 && letters.bytes().all(|it| it.is_ascii_uppercase());
-        let is_word = letters.starts_with(|it: char| it.is_ascii_alphabetic())
-            && letters.bytes().skip(1).all(|it| it.is_ascii_lowercase() || it == b'-');
-        let is_prose = !is_value && letters.len() <= MAX_WORD_BYTES && (is_acronym || is_word);
-        is_value = word.ends_with([':', '=']);
-        if is_prose { word } else { MASK }
-    };
-    Vec::from_iter(text.split_whitespace().map(keep)).join(" ")
-}
-
 /// Codex begins a result with how long the tool took, which differs between two results that are the same.
 fn without_timing(result: &str) -> &str {
     let is_timed = result.starts_with("Script completed") || result.starts_with("Wall time");
@@ -235,22 +217,4 @@ fn miss_cause(diagnosis: &str) -> Option<MissCause> {
         other if other.ends_with("_changed") => MissCause::Settings,
         _ => return None,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_authentication_error_keeps_its_prose_and_no_part_of_a_key() {
-        for (text, kept) in [
-            ("invalid x-api-key", "invalid x-api-key"),
-            ("Incorrect API key provided: letmein.", "Incorrect API key provided: [masked]"),
-            ("The key sk-ab***yz expired.", "The key [masked] expired."),
-            ("Bad key 'letmein' or key = letmein", "Bad key [masked] or key [masked] [masked]"),
-            ("quillwort-opens-the-door is unknown", "[masked] is unknown"),
-        ] {
-            assert_eq!(only_prose(text), kept);
-        }
-    }
 }
