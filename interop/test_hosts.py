@@ -6,14 +6,15 @@ from dataclasses import replace
 from difflib import unified_diff
 
 import pytest
+from playwright.sync_api import expect
 
 from peers import network as stand_in
 from peers.model_script import ANSWER
-from peers.network import MCP_HOST, MCP_URL
+from peers.network import MCP_HOST, MCP_URL, PROMPT
 from support import comparison
 from support.agreement import assert_agrees, report_of
 from support.billing import assert_billed, model_calls
-from support.browser import open_ui
+from support.browser import go, open_ui
 from support.host_runs import (
     LOCAL,
     PASSAGES,
@@ -75,6 +76,17 @@ def test_the_page_agrees_with_the_report_and_the_bills(traced, browser):
     assert any(cached for _, cached in billed)
     with open_ui(browser, sandbox, state) as page:
         assert_agrees(page, report)
+
+
+def test_the_page_shows_the_conversation(sandbox, host, browser):
+    tool_loop(sandbox, host, agent("--capture-content"))
+    state = str(sandbox.home / ".local/state/toolspan")
+    [run] = [run for run in report_of(sandbox, state)["agent_runs"] if run["tools"]]
+    with open_ui(browser, sandbox, state) as page:
+        go(page, f"#/trace?of={run['span_id']}&show=conversation")
+        # Each passage is in a tool's arguments, and then in its result.
+        passages = [passage for passage in PASSAGES.values() for _ in range(2)]
+        expect(page.locator("main .message")).to_contain_text([PROMPT, *passages, ANSWER])
 
 
 def test_the_loop_is_one_trace(traced):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.agreement import assert_agrees, report_of
 from support.browser import go, open_tab, open_ui, pane, rows
+from support.commands import toolspan
 from support.processes import Sandbox
 from support.puppet_model import Agent, run_tap
 
@@ -87,7 +88,9 @@ def test_runs_that_share_a_trace_have_their_own_figures_and_their_session_has_th
     expect(tile(page, "Input")).to_have_text("333")
 
 
-def test_calls_without_usage_make_a_lower_bound_everywhere(page, report):
+def test_calls_without_usage_make_a_lower_bound_everywhere(page, report, recorded):
+    # One is the run's, and one its session's.
+    assert recorded.run("text", toolspan(recorded, "report")).count(">68") == 2
     open_run(page, report, "unbilled")
     expect(tile(page, "Input")).to_have_text(">68")
     rows(page).first.click()
@@ -134,7 +137,7 @@ def test_a_request_and_a_run_read_as_a_conversation(page, report):
 def test_a_refused_model_call_shows_the_providers_message(page, report):
     open_run(page, report, "locked-out")
     rows(page, "turn 1").click()
-    expect(open_tab(page, "response")).to_contain_text("Messageinvalid x-api-key")
+    expect(open_tab(page, "response")).to_contain_text("Messageinvalid x-api-key [masked]")
 
 
 def test_a_run_is_listed_during_its_first_model_call(live, sandbox):

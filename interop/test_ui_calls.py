@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
@@ -34,7 +35,7 @@ KEPT = ("--name=puppet", "--capture-content")
 def recorded(tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("calls"))
     with run_host(sandbox, PUPPET, *KEPT) as host:
-        host.call("search", text="argument-word")
+        host.call("search", text="argument-word, école, 茶, code -32000")
         host.call("search_code", text="drow-rorre", fail=True, log="drow-gol")
         host.call("search_code", text="\nenil a", times=1200)
         host.call("search_code", text=json.dumps({"compact": [1, 2]}, separators=(",", ":"))[::-1])
@@ -70,7 +71,7 @@ def page(shared):
 
 def search(page, text):
     page.get_by_role("searchbox").fill(text)
-    page.wait_for_url(re.compile(f"q={text}"))
+    page.wait_for_url(re.compile(re.escape(urlencode({"q": text}))))
 
 
 def test_the_page_agrees_with_the_report(page, recorded):
@@ -144,6 +145,11 @@ def test_the_search_finds_arguments_results_errors_and_logs(page):
         ("error-word", "tool_error"),
         ("drow-tnemugra", "ok"),
         ("log-word", "tool_error"),
+        ("ÉCOLE", "ok"),
+        ("exited", "error"),
+        ("茶", "ok"),
+        ("Better late", "cancelled"),
+        ("-32000", "ok"),
     ]:
         search(page, text)
         expect(rows(page).locator(".outcome")).to_have_text([outcome])
@@ -153,11 +159,11 @@ def test_the_search_finds_arguments_results_errors_and_logs(page):
 
 def test_a_long_search_shows_its_progress_and_can_be_stopped(page):
     # A real search of this little traffic would end too soon to be stopped.
-    slow = re.compile("/api/search\\?text")
-    page.route(slow, lambda it: it.fulfill(json={"progress": 0.25, "done": False, "matches": 0}))
+    slow = re.compile("/api/search\\?text=atlas$")
+    page.route(slow, lambda it: it.fulfill(json={"progress": 0.25, "done": False}))
     search(page, "atlas")
     expect(page.locator(".searching")).to_contain_text("25%")
-    with page.expect_request(re.compile("/api/search$")):
+    with page.expect_request(re.compile("/api/search.*stop=true")):
         page.get_by_role("button", name="Stop").click()
     expect(page.locator(".searching")).to_contain_text("stopped, so calls may be missing")
     page.unroute(slow)
@@ -257,5 +263,7 @@ def test_traffic_through_a_sidecar_has_its_users_sessions_and_bodies(browser, sa
         rows(page, "echo").click()
         expect(pane(page)).to_contain_text("Userbob")
         expect(open_tab(page, "response")).to_contain_text("Echo: from bob")
+        page.get_by_role("button", name="Copy as toolspan replay").click()
+        assert clipboard(page).endswith("--url URL")
         page.get_by_role("link", name="Session", exact=True).click()
         expect(page.locator(".waterfall .name .text")).to_have_text(["initialize", "echo"])

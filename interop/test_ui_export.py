@@ -14,7 +14,7 @@ def recorded(tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("markup"))
     with run_host(sandbox, PUPPET, "--capture-content", f"--name={MARKUP}") as host:
         host.call("search", text=MARKUP[::-1], log=MARKUP[::-1], fail=True)
-        host.call(MARKUP, text="plain-words")
+        host.call(MARKUP, text="plain-words, école (-7)")
     return sandbox
 
 
@@ -24,12 +24,21 @@ def export(sandbox, *options):
     return path.as_uri()
 
 
+def save(page, route, folder):
+    go(page, f"#/{route}")
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save").click()
+    download.value.save_as(folder / "saved.html")
+    return (folder / "saved.html").as_uri()
+
+
 def test_markup_stays_text(browser, recorded):
     with open_page(browser, export(recorded, "--with-content")) as page:
         expect(rows(page).last).to_contain_text(MARKUP)
-        page.get_by_role("searchbox").fill("plain-words")
-        expect(rows(page)).to_have_count(1)
-        page.get_by_role("searchbox").fill("")
+        for text, count in [("ÉCOLE (-7", 1), ("u00e9", 0), ("-7", 1), ("", 4)]:
+            page.get_by_role("searchbox").fill(text)
+            expect(rows(page)).to_have_count(count)
         rows(page, "tool_error").click()
         for tab in ("response", "logs"):
             expect(open_tab(page, tab)).to_contain_text(MARKUP)
@@ -83,10 +92,19 @@ def test_the_button_saves_a_run_or_a_session(demo, browser, after_demo, tmp_path
     [run] = report_of(after_demo)["agent_runs"]
     # A session also has its server's handshake.
     for route, calls in [(f"trace?of={run['span_id']}", 23), (f"session?id={run['session']}", 26)]:
-        go(demo, f"#/{route}")
-        demo.get_by_role("button", name="Export").click()
-        with demo.expect_download() as download:
-            demo.get_by_role("button", name="Save").click()
-        download.value.save_as(tmp_path / "saved.html")
-        with open_page(browser, (tmp_path / "saved.html").as_uri()) as page:
+        with open_page(browser, save(demo, route, tmp_path)) as page:
             expect(page.locator(".total")).to_have_text(f"{calls} calls")
+
+
+def test_a_saved_server_has_its_definitions(demo, browser, tmp_path):
+    route = "server?name=toolspan-demo"
+    with open_page(browser, save(demo, route, tmp_path)) as page:
+        go(page, f"#/{route}")
+        expect(page.locator(".definition")).to_have_count(5)
+
+
+def test_a_run_whose_end_is_not_saved_is_not_said_to_be_running(demo, browser, tmp_path):
+    with open_page(browser, save(demo, "calls?q=chat&in=names", tmp_path)) as page:
+        expect(rows(page)).to_have_count(7)
+        go(page, "#/agents")
+        expect(page.get_by_text("No agent runs")).to_be_visible()

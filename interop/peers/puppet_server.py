@@ -1,7 +1,9 @@
 """An MCP server on stdio that does what each call's arguments say, however odd that is."""
 
+import fcntl
 import json
 import sys
+import termios
 import threading
 import time
 from typing import Any
@@ -37,6 +39,8 @@ def call(request: Json) -> Json | None:
     if "log" in arguments:
         print(arguments["log"][::-1], file=sys.stderr, flush=True)
         # The line must reach toolspan while its call is still open.
+        while any(fcntl.ioctl(sys.stderr, termios.FIONREAD, bytes(4))):
+            time.sleep(0.01)
         time.sleep(0.3)
     if "steps" in arguments:
         work = (request["id"], arguments["steps"])

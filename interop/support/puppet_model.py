@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
@@ -19,7 +19,10 @@ AGENT = "scribe"
 MODEL = "claude-puppet"
 PRICE = f"--price={MODEL}=3,15,0.3,3.75"
 SYSTEM = "You keep a library.\nBe brief."
-REFUSALS = {401: ("authentication_error", "invalid x-api-key"), 529: ("overloaded_error", "Busy")}
+REFUSALS = {
+    401: ("authentication_error", "invalid x-api-key letmein"),
+    529: ("overloaded_error", "Busy"),
+}
 
 
 class Model(ThreadingHTTPServer):
@@ -97,7 +100,12 @@ class Agent:
             **(more or {}),
         }
         request = Request(f"{self.url}/v1/messages", json.dumps(body).encode(), headers)
-        with suppress(HTTPError), build_opener(ProxyHandler({})).open(request) as response:
+        try:
+            response = build_opener(ProxyHandler({})).open(request)
+        except HTTPError as refusal:
+            response = refusal
+        # If the agent hung up first, toolspan might not see an error's body.
+        with response:
             response.read()
 
 

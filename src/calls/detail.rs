@@ -8,24 +8,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use toolspan_core::analysis::Replayed;
+use toolspan_core::event::Event;
 use toolspan_core::text::{counted, grouped, printable};
-use toolspan_export::names;
-use toolspan_export::spans::attributes_of;
 
+use super::absence::{self, Absence};
+use super::attributes::listed_attributes;
 use super::row::CallRow;
 use crate::report::call::CallSummary;
-
-/// These attributes repeat other fields, or would be wrong for a pending call.
-const NOT_LISTED: [&str; 8] = [
-    names::TOOL_ARGUMENTS,
-    names::TOOL_RESULT,
-    names::PROMPT_VARIABLES,
-    names::INPUT_MESSAGES,
-    names::OUTPUT_MESSAGES,
-    names::STDERR,
-    names::LOGS,
-    names::OUTCOME,
-];
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -41,6 +30,11 @@ pub struct Detail {
     finding_messages: Vec<String>,
     request: Option<String>,
     response: Option<String>,
+    /// Why the request and the response are absent, if they are.
+    #[serde(skip)]
+    absences: [Absence; 2],
+    /// The progress messages, or a task's status messages, one a line.
+    progress: Option<String>,
     logs: Vec<LogEntry>,
     /// How many log entries toolspan did not keep.
     logs_dropped: u64,
@@ -61,15 +55,17 @@ struct LogEntry {
 
 impl Detail {
     pub fn new(replayed: &Replayed, call: &CallSummary, is_open: bool, limits: Limits) -> Self {
-        let findings =
-            replayed.event.findings().iter().filter(|it| it.span == Some(call.position.own.span));
         let mut detail = Self {
             row: CallRow::new(replayed, call, is_open),
-            finding_messages: findings
+            finding_messages: replayed
+                .event
+                .own_findings()
                 .map(|it| format!("{}. {}", it.evidence, it.problem.advice()))
                 .collect(),
             request: None,
             response: None,
+            absences: absence::reasons(&replayed.header, &replayed.event),
+            progress: None,
             logs: Vec::new(),
             logs_dropped: call.logs.map_or(0, |logs| logs.dropped),
             attributes: BTreeMap::new(),
@@ -81,6 +77,8 @@ impl Detail {
         if let Some(reason) = call.reason {
             detail.row.error = Some(detail.cut("error", reason, limit));
         }
+        detail.progress =
+            progress(&replayed.event).map(|text| detail.cut("progress", &text, limit));
         detail.add_logs(call, limit);
         if limits.has_attributes {
             detail.add_attributes(replayed, limit);
@@ -90,7 +88,10 @@ impl Detail {
 
     /// Whether the call had bodies, and they were not recorded.
     pub fn lacks_bodies(&self) -> bool {
-        self.row.kind.has_bodies() && self.request.is_none() && self.response.is_none()
+        self.row.kind.has_bodies()
+            && self.request.is_none()
+            && self.response.is_none()
+            && matches!(self.absences[0], Absence::NotKept)
     }
 
     /// The last entries are kept, since they are the likeliest to explain a failure.
@@ -108,12 +109,9 @@ impl Detail {
     }
 
     fn add_attributes(&mut self, Replayed { header, event, .. }: &Replayed, limit: usize) {
-        for pair in attributes_of(header, event).unwrap_or_default() {
-            let name = pair.key.as_str();
-            if !NOT_LISTED.contains(&name) {
-                let value = self.cut(name, &pair.value.as_str(), limit);
-                self.attributes.insert(name.into(), value);
-            }
+        for (name, value) in listed_attributes(header, event) {
+            let value = self.cut(&name, &value, limit);
+            self.attributes.insert(name, value);
         }
     }
 
@@ -134,6 +132,14 @@ impl Detail {
     }
 }
 
+/// The newest message comes first, so that a cut keeps it.
+fn progress(event: &Event) -> Option<String> {
+    let Event::Operation(operation) = event else { return None };
+    let updates = operation.opening.progress.iter().rev();
+    let texts = Vec::from_iter(updates.filter_map(|(_, update)| update.text.as_deref()));
+    (!texts.is_empty()).then(|| texts.join("\n"))
+}
+
 impl Display for Detail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = &self.row;
@@ -149,15 +155,19 @@ impl Display for Detail {
             field("tokens", &format!("{tokens_in} in, {tokens_out} out"))?;
         }
         let texts = [
-            ("user", &row.user),
-            ("client", &row.client),
-            ("error", &row.error),
-            ("request", &self.request),
-            ("response", &self.response),
+            ("user", &row.user, Absence::None),
+            ("client", &row.client, Absence::None),
+            ("error", &row.error, Absence::None),
+            ("request", &self.request, self.absences[0]),
+            ("progress", &self.progress, Absence::None),
+            ("response", &self.response, self.absences[1]),
         ];
-        for (label, text) in texts {
-            if let Some(text) = text {
-                field(label, &self.shown(label, text))?;
+        for (label, text, absence) in texts {
+            match (text, absence) {
+                (Some(text), _) => field(label, &self.shown(label, text))?,
+                (None, Absence::TooLarge) => field(label, "[too large to keep]")?,
+                (None, Absence::Overload) => field(label, "[dropped under overload]")?,
+                (None, _) => {}
             }
         }
         for (kind, message) in row.findings.iter().zip(&self.finding_messages) {

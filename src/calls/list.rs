@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use toolspan_core::analysis::Replayed;
 use toolspan_store::feed::Feed;
 
+use super::grep::Grep;
+use super::pairs::{Half, Pairs};
 use super::row::{CallRow, table};
-use crate::report::call::{CallKind, CallSummary};
-use crate::report::grep::Grep;
+use crate::report::call::{CallKind, CallSummary, RecordedOrder};
 
 pub struct Filter {
     pub tool: Option<String>,
@@ -25,11 +26,19 @@ pub struct CallList {
     pub without_bodies: u64,
 }
 
+/// Keeps the calls that began last, and counts all that it is given.
+struct Newest {
+    kept: BTreeMap<(RecordedOrder, u64), CallRow>,
+    count: u64,
+    limit: usize,
+}
+
 impl CallList {
     pub fn read(feed: &mut Feed, filter: &Filter, limit: usize) -> Self {
         let mut list = Self::default();
-        let mut newest = BTreeMap::new();
-        let mut matches = 0;
+        let mut newest = Newest { kept: BTreeMap::new(), count: 0, limit };
+        // The other half of a model's tool call may be in a recording that is read later.
+        let (mut pairs, mut model_tools) = (Pairs::default(), Vec::new());
         let mut add = |replayed: Replayed, is_open| {
             let Some(call) = filter.admit(&replayed) else { return };
             let mut excerpt = None;
@@ -41,27 +50,47 @@ impl CallList {
                     return;
                 }
             }
-            matches += 1;
-            // An agent run begins with its first model call, and is listed before it.
-            newest.insert(
-                (call.start, call.kind != CallKind::Agent, matches),
-                CallRow { excerpt, ..CallRow::new(&replayed, &call, is_open) },
-            );
-            if newest.len() > limit {
-                newest.pop_first();
+            let row = CallRow { excerpt, ..CallRow::new(&replayed, &call, is_open) };
+            let half = Half {
+                kind: row.kind,
+                span: row.span_id,
+                parent: row.parent_span_id,
+                has_failed: call.outcome.is_failure(),
+                has_findings: !row.findings.is_empty(),
+            };
+            if call.kind == CallKind::ModelTool {
+                model_tools.push((half, call.recorded_order(), row));
+            } else {
+                pairs.add(half);
+                newest.add(call.recorded_order(), row);
             }
         };
         feed.by_ref().for_each(|replayed| add(replayed, false));
         feed.pending().for_each(|replayed| add(replayed, true));
+        for (half, order, row) in model_tools {
+            if !pairs.repeats(half) {
+                newest.add(order, row);
+            }
+        }
         Self {
-            left_out: matches - newest.len() as u64,
-            rows: newest.into_values().collect(),
+            left_out: newest.count - newest.kept.len() as u64,
+            rows: newest.kept.into_values().collect(),
             ..list
         }
     }
 
     pub fn table(&self) -> String {
         table(&self.rows)
+    }
+}
+
+impl Newest {
+    fn add(&mut self, order: RecordedOrder, row: CallRow) {
+        self.count += 1;
+        self.kept.insert((order, self.count), row);
+        if self.kept.len() > self.limit {
+            self.kept.pop_first();
+        }
     }
 }
 

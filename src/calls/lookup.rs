@@ -1,12 +1,10 @@
 //! Finds the call or the trace that the start of an id stands for.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::event::Event;
@@ -16,7 +14,7 @@ use toolspan_store::feed::Feed;
 
 use super::detail::{Detail, Limits};
 use super::row::{CallRow, table};
-use crate::report::call::CallSummary;
+use crate::report::call::{CallSummary, RecordedOrder};
 
 const OF_CALL: Limits = Limits { text_bytes: 8 << 10, has_attributes: true };
 const IN_TRACE: Limits = Limits { text_bytes: 1 << 10, has_attributes: false };
@@ -49,9 +47,9 @@ pub enum Shown {
     },
 }
 
-/// Keeps the calls that began first. Of two that began together, the outer one comes first.
+/// Keeps the calls that began first.
 struct Earliest<T> {
-    kept: BTreeMap<(Timestamp, Reverse<Timestamp>, Reverse<u64>), T>,
+    kept: BTreeMap<(RecordedOrder, u64), T>,
     count: u64,
     limit: usize,
 }
@@ -219,7 +217,7 @@ impl<T> Earliest<T> {
 
     fn add(&mut self, call: &CallSummary, item: T) {
         self.count += 1;
-        self.kept.insert((call.start, Reverse(call.end), Reverse(self.count)), item);
+        self.kept.insert((call.recorded_order(), self.count), item);
         if self.kept.len() > self.limit {
             self.kept.pop_last();
         }

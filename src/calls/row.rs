@@ -37,6 +37,10 @@ pub struct CallRow {
     pub tokens_out: Option<u64>,
     /// Whether the token counts come from samples or from a heuristic.
     pub tokens_rough: bool,
+    /// Whether they are lower bounds, because some of a run's model calls had no usage.
+    pub tokens_at_least: bool,
+    #[serde(skip)]
+    pub token_mark: &'static str,
     pub user: Option<String>,
     pub client: Option<String>,
     pub error: Option<String>,
@@ -66,7 +70,6 @@ impl CallRow {
             Event::ServerFailed(failure) => (None, Some(clipped(&failure.describe()))),
             _ => (None, call.reason.map(clipped)),
         };
-        let findings = event.findings().iter().filter(|finding| finding.span == Some(own.span));
         Self {
             span_id: own.span,
             trace_id: own.trace,
@@ -81,20 +84,22 @@ impl CallRow {
             tokens_in: call.tokens_in,
             tokens_out: call.tokens_out,
             tokens_rough: call.is_rough,
+            tokens_at_least: call.is_lower_bound,
+            token_mark: call.token_mark(),
             user: call.user.map(Into::into),
             client: call.client.map(Into::into),
             error,
             logged_error: call.logged_error().as_deref().map(clipped),
-            findings: findings.map(|finding| finding.problem.kind()).collect(),
+            findings: event.own_findings().map(|finding| finding.problem.kind()).collect(),
             excerpt: None,
         }
     }
 
     /// The row's text under each of the headings.
     pub fn cells(&self, zone: &TimeZone) -> [String; 8] {
-        let tilde = if self.tokens_rough { "~" } else { "" };
+        let mark = self.token_mark;
         let tokens =
-            |count: Option<u64>| count.map_or("-".into(), |it| format!("{tilde}{}", grouped(it)));
+            |count: Option<u64>| count.map_or("-".into(), |it| format!("{mark}{}", grouped(it)));
         [
             self.span_id.to_string(),
             zone.to_datetime(self.started).strftime("%F %T%.3f").to_string(),
@@ -110,7 +115,10 @@ impl CallRow {
     /// What follows the cells on the row's line.
     fn remarks(&self) -> impl Iterator<Item = String> {
         let user = self.user.as_ref().map(|user| format!("by {user}"));
-        let excerpt = self.excerpt.as_ref().map(|excerpt| format!("match: {excerpt}"));
+        let is_in_error =
+            |excerpt: &str| self.error.as_ref().is_some_and(|it| it.contains(excerpt));
+        let excerpt = self.excerpt.as_ref().filter(|excerpt| !is_in_error(excerpt));
+        let excerpt = excerpt.map(|excerpt| format!("match: {excerpt}"));
         let remarks = [user, self.error.clone(), self.logged_error.clone(), excerpt];
         remarks.into_iter().flatten().map(|remark| printable(&remark))
     }

@@ -10,8 +10,8 @@ use toolspan_store::feed::{Feed, Needs, Settings};
 use super::inputs::{Selection, UNUSABLE_INPUT, note_unknown_names};
 use super::options::Folders;
 use super::output::print;
+use crate::calls::grep::Grep;
 use crate::calls::{CallList, Filter};
-use crate::report::grep::Grep;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,8 +35,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, folders: &Folders) -> Result<ExitCode> {
-    let needs = if args.grep.is_some() { Needs::Everything } else { Needs::Figures };
-    let mut feed = Feed::open(Settings { needs, ..args.selection.settings(folders)? })?;
+    let settings = Settings { needs: Needs::Figures, ..args.selection.settings(folders)? };
+    let mut feed =
+        Feed::open(if args.grep.is_some() { settings.with_uncut_bodies() } else { settings })?;
     let filter = Filter { tool: args.selection.tool, only_failed: args.failed, grep: args.grep };
     let list = CallList::read(&mut feed, &filter, if args.all { usize::MAX } else { args.limit });
     feed.settings.progress.finish_and_clear();

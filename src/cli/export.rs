@@ -1,4 +1,4 @@
-//! `toolspan export` rebuilds the spans of recordings and tee logs, and sends them or writes them to a file.
+//! `toolspan export` rebuilds the spans of recordings and tee logs, and sends them or writes them as JSON or HTML.
 
 use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
@@ -31,7 +31,7 @@ use super::folders::{is_stdout, parse_path};
 use super::inputs::{Pricing, Selection};
 use super::masking::Masking;
 use super::options::{Destination, Folders};
-use super::output::print;
+use super::output::{ignore_closed_pipe, print};
 use super::sources::Sources;
 use super::span_variables;
 use super::variables::Variables;
@@ -230,7 +230,7 @@ fn write_html(export: Export, path: &Path) -> Result<String> {
         "without bodies or logs; --with-content adds them"
     };
     let (html, spans) = export.html()?;
-    let written = create(path).and_then(|mut file| file.write_all(html.as_bytes()));
+    let written = ignore_closed_pipe(create(path).and_then(|mut it| it.write_all(html.as_bytes())));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(format!("Wrote {} to {}, {content}.", counted(spans as u64, "span"), path.display()))
 }

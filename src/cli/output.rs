@@ -14,7 +14,7 @@ pub fn print_styled(text: impl std::fmt::Display) -> Result<()> {
 }
 
 /// Ignores a closed pipe, which only means that a reader such as `head` has seen enough.
-fn ignore_closed_pipe(written: io::Result<()>) -> Result<()> {
+pub fn ignore_closed_pipe(written: io::Result<()>) -> Result<()> {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

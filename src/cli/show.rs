@@ -43,7 +43,7 @@ pub fn run(
         since: selection.period.since,
         needs: Needs::Only(Arc::new(move |event| wanted.concerns(event))),
         prices: Some(pricing.prices(folders)),
-        ..selection.settings(folders)?
+        ..selection.settings(folders)?.with_uncut_bodies()
     })?;
     let shown = Shown::find(&mut feed, &id, selection.tool.as_deref(), full);
     feed.settings.progress.finish_and_clear();

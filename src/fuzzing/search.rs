@@ -17,7 +17,7 @@ pub fn search(text: &str) {
     let count = |parameters: &str| {
         Some(
             View::default()
-                .order(serde_urlencoded::from_str(parameters).ok()?, &rows, 0, |_, _| true)
+                .order(serde_urlencoded::from_str(parameters).ok()?, &rows, 0, None)
                 .len(),
         )
     };
@@ -56,7 +56,6 @@ fn row() -> Row {
         millis: None,
         tokens_in: None,
         tokens_out: Some(1),
-        is_rough: false,
         marks: Default::default(),
         findings: [].into(),
     }

@@ -1,4 +1,4 @@
-//! Summarises any span of the traffic as the one line that `tail` and `ui` show for it.
+//! Summarises any span of the traffic as the one line that `calls`, `tail` and `ui` show for it.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -37,6 +37,21 @@ impl CallKind {
     }
 }
 
+/// Sorts calls into the order in which they began. Messages that came in one write have the same time,
+/// and a run begins with the same record as its first model call.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RecordedOrder {
+    start_micros: i64,
+    seq: u64,
+    is_step: bool,
+}
+
+impl RecordedOrder {
+    pub fn new(start_micros: i64, seq: u64, kind: CallKind) -> Self {
+        Self { start_micros, seq, is_step: kind != CallKind::Agent }
+    }
+}
+
 pub struct CallSummary<'a> {
     pub kind: CallKind,
     /// The MCP method or the GenAI operation.
@@ -56,6 +71,8 @@ pub struct CallSummary<'a> {
     pub tokens_out: Option<u64>,
     /// Whether the token counts come from samples or from a heuristic.
     pub is_rough: bool,
+    /// Whether the token counts are lower bounds, because some of a run's model calls had no usage.
+    pub is_lower_bound: bool,
     pub request: Option<&'a str>,
     pub response: Option<&'a str>,
     pub logs: Option<&'a CallLogs>,
@@ -71,6 +88,7 @@ impl<'a> CallSummary<'a> {
                 target: Some(&header.server),
                 tokens_in: run.totals.known_input(),
                 tokens_out: run.totals.known_output(),
+                is_lower_bound: run.totals.without_usage > 0,
                 ..Self::new(
                     CallKind::Agent,
                     "invoke_agent",
@@ -146,6 +164,7 @@ impl<'a> CallSummary<'a> {
                 tokens_in: None,
                 tokens_out: None,
                 is_rough: false,
+                is_lower_bound: false,
                 request: None,
                 response: failure.stderr.as_deref(),
                 logs: None,
@@ -162,6 +181,19 @@ impl<'a> CallSummary<'a> {
             (_, Some(target)) => format!("{} {target}", self.verb),
             (_, None) => self.verb.into(),
         }
+    }
+
+    /// What is printed before each token count: `>` for a lower bound, and `~` for a rough count.
+    pub fn token_mark(&self) -> &'static str {
+        match self {
+            Self { is_lower_bound: true, .. } => ">",
+            Self { is_rough: true, .. } => "~",
+            _ => "",
+        }
+    }
+
+    pub fn recorded_order(&self) -> RecordedOrder {
+        RecordedOrder::new(self.start.as_microsecond(), self.position.seq, self.kind)
     }
 
     /// The error that the server logged during a call that failed.
@@ -218,6 +250,7 @@ impl<'a> CallSummary<'a> {
             tokens_in: None,
             tokens_out: None,
             is_rough: false,
+            is_lower_bound: false,
             request: None,
             response: ending.content.as_deref(),
             logs: None,

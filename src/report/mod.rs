@@ -7,7 +7,6 @@ mod apis;
 pub mod call;
 pub mod callers;
 pub mod findings;
-pub mod grep;
 mod host_tools;
 mod maps;
 mod missing_costs;

@@ -137,9 +137,9 @@ impl Lines {
         time: Timestamp,
         (state, style): (&str, Style),
     ) -> String {
-        let tilde = if call.is_rough { "~" } else { "" };
+        let mark = call.token_mark();
         let [sent, received] = [call.tokens_in, call.tokens_out]
-            .map(|count| count.map_or("-".into(), |count| format!("{tilde}{}", grouped(count))));
+            .map(|count| count.map_or("-".into(), |count| format!("{mark}{}", grouped(count))));
         format!(
             "{}  {}  {style}{state:<14}{style:#}  {:>8}  {}{}",
             self.start(time, server),

@@ -17,7 +17,6 @@ use super::download::Exporter;
 use super::index::Index;
 use super::reply::{Reply, with_content_type};
 use super::waterfall::{self, Scope, Trace};
-use crate::report::findings::FindingRow;
 
 const MAX_PAGE_ROWS: usize = 500;
 
@@ -31,10 +30,11 @@ struct Window {
     locate: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Wanted {
     text: String,
+    #[serde(default)]
+    stop: bool,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +63,8 @@ pub fn answer(index: &Mutex<Index>, setup: &Setup, uri: &Uri) -> Reply {
         ["calls"] => calls(&mut index.lock(), parameters),
         ["calls", id] => Ok(id.parse().ok().and_then(|span| call(index, span))),
         ["calls", id, "waterfall"] => waterfall(&index.lock(), id, parameters),
+        ["calls", id, "trace"] => Ok(around(&index.lock(), id, Scope::Trace)),
+        ["calls", id, "session"] => Ok(around(&index.lock(), id, Scope::Session)),
         ["export"] => {
             return match setup.exporter.html(index, parameters) {
                 Ok(html) => with_content_type("application/octet-stream", html),
@@ -85,17 +87,17 @@ fn mistake(message: impl Display) -> Reply {
 }
 
 fn search(index: &Mutex<Index>, parameters: &str) -> anyhow::Result<Value> {
-    let Wanted { text } = serde_urlencoded::from_str(parameters)?;
+    let Wanted { text, stop } = serde_urlencoded::from_str(parameters)?;
+    if stop {
+        index.lock().searches.stop(&text);
+        return Ok(Value::Null);
+    }
     Ok(json!(index.lock().search_for(&text)?))
 }
 
 fn calls(index: &mut Index, parameters: &str) -> Answer {
-    let Index { rows, view, status, search, .. } = index;
     let window: Window = serde_urlencoded::from_str(parameters)?;
-    let order =
-        view.order(serde_urlencoded::from_str(parameters)?, rows, status.version, |text, span| {
-            search.has_found(text, span)
-        });
+    let (rows, order) = index.query(serde_urlencoded::from_str(parameters)?);
     let count = window.count.min(MAX_PAGE_ROWS);
     let now = Timestamp::now();
     let from = window.from.unwrap_or(usize::MAX).min(order.len().saturating_sub(count));
@@ -113,11 +115,6 @@ fn call(index: &Mutex<Index>, span: SpanId) -> Option<Value> {
     let (mut answer, bookmark, seq, outcome) = {
         let index = index.lock();
         let row = index.find(span)?;
-        let findings: Vec<_> = row
-            .findings
-            .iter()
-            .map(|finding| FindingRow::new(&row.label.server, finding))
-            .collect();
         let (trace, now) = (Trace::of(row, &index.rows), Timestamp::now());
         let answer = json!({
             "call": row.json(now),
@@ -126,7 +123,7 @@ fn call(index: &Mutex<Index>, span: SpanId) -> Option<Value> {
             "parent": trace.parent(row).map(|row| row.json(now)),
             "run": trace.runs(row).next().map(|run| run.span),
             "children": Vec::from_iter(trace.children(row).iter().map(|row| row.json(now))),
-            "findings": findings,
+            "findings": row.finding_rows(),
         });
         (answer, row.bookmark.clone(), row.seq, row.outcome)
     };
@@ -140,4 +137,9 @@ fn waterfall(index: &Index, id: &str, parameters: &str) -> Answer {
     let near = near.and_then(|id| id.parse().ok());
     let chosen = id.parse().ok().and_then(|span| index.find(span));
     Ok(chosen.map(|chosen| waterfall::part(&index.rows, chosen, scope, near)))
+}
+
+/// The page no longer asks for this, but scripts may.
+fn around(index: &Index, id: &str, scope: Scope) -> Option<Value> {
+    Some(waterfall::around(&index.rows, index.find(id.parse().ok()?)?, scope))
 }

@@ -6,28 +6,15 @@ use toolspan_core::record::header::{Header, Target};
 use toolspan_core::record::message::Progress;
 use toolspan_core::record::model::ModelError;
 use toolspan_export::names;
-use toolspan_export::spans::attributes_of;
 
-use super::absence::{self, Absence};
 use super::commands::shell_words;
+use crate::calls::absence::{self, Absence};
+use crate::calls::attributes::listed_attributes;
 use crate::report::call::CallSummary;
 
-/// These attributes are not listed, because the page shows them elsewhere or because they would be
-/// wrong for a pending span.
-const NOT_LISTED: [&str; 10] = [
-    names::INSTRUCTIONS,
-    names::TOOL_DEFINITIONS,
-    names::TOOL_ARGUMENTS,
-    names::TOOL_RESULT,
-    names::PROMPT_VARIABLES,
-    names::INPUT_MESSAGES,
-    names::OUTPUT_MESSAGES,
-    names::STDERR,
-    names::LOGS,
-    names::OUTCOME,
-];
 /// These listed attributes hold content.
-const CONTENT: [&str; 2] = [names::URL_PATH, names::URL_FULL];
+const CONTENT: [&str; 4] =
+    [names::URL_PATH, names::URL_FULL, names::INSTRUCTIONS, names::TOOL_DEFINITIONS];
 
 #[derive(Serialize)]
 pub struct Detail<'a> {
@@ -85,7 +72,6 @@ impl<'a> Detail<'a> {
         let model_call = if let Event::Model(it) = event { Some(it) } else { None };
         let opening = operation.map(|operation| &operation.opening);
         let updates = opening.into_iter().flat_map(|opening| &opening.progress);
-        let attributes = attributes_of(header, event)?.into_iter();
         Some(Self {
             reason: call.reason,
             request: call.request,
@@ -125,18 +111,15 @@ impl<'a> Detail<'a> {
                 })
                 .collect(),
             logs_dropped: call.logs.map_or(0, |logs| logs.dropped),
-            attributes: attributes
-                .filter(|pair| !NOT_LISTED.contains(&pair.key.as_str()))
-                .map(|pair| (pair.key.to_string(), pair.value.to_string()))
-                .collect(),
+            attributes: listed_attributes(header, event),
         })
     }
 
     /// A feed that hides content still has some for a call that was open at the end of a segment.
-    pub fn without_content(mut self, outcome: Outcome) -> Self {
+    pub fn without_content(mut self, outcome: Option<Outcome>) -> Self {
         self.attributes.retain(|(name, _)| !CONTENT.contains(&name.as_str()));
         Self {
-            reason: self.reason.filter(|_| outcome != Outcome::ToolError),
+            reason: self.reason.filter(|_| outcome != Some(Outcome::ToolError)),
             request: None,
             response: None,
             prompt: None,

@@ -24,7 +24,7 @@ pub struct Exporter {
     pub redactor: Redactor,
 }
 
-/// With no waterfall and no session, the other parameters are a query of the list.
+/// With no waterfall, session or whole server, the other parameters are a query of the list.
 #[derive(Deserialize)]
 struct Wanted {
     #[serde(default)]
@@ -32,6 +32,8 @@ struct Wanted {
     of: Option<SpanId>,
     scope: Option<Scope>,
     session: Option<String>,
+    /// Unlike the list's `server`, this keeps what belongs to no call, such as the definitions' tokens.
+    whole_server: Option<String>,
 }
 
 impl Exporter {
@@ -40,6 +42,7 @@ impl Exporter {
         let mut settings = Settings { progress: ProgressBar::hidden(), ..self.settings.clone() };
         let is_pipe = |path: &PathBuf| path.exists() && !path.is_file() && !path.is_dir();
         ensure!(!settings.paths.iter().any(is_pipe), "a pipe cannot be read a second time");
+        settings.server = wanted.whole_server.clone().or(settings.server);
         if let Some(id) = &wanted.session {
             let mut sessions = Sessions::default();
             for replayed in Feed::open(Settings { server: None, ..settings.clone() })? {
@@ -62,12 +65,8 @@ fn choice(index: &mut Index, wanted: &Wanted, query: Query) -> Result<Choice> {
         }
         None if query == Query::default() => return Ok(Choice::All),
         None => {
-            let Index { rows, view, status, search, .. } = index;
-            let has_found = |text: &str, span| search.has_found(text, span);
-            view.order(query, rows, status.version, has_found)
-                .iter()
-                .map(|at| rows[*at].span)
-                .collect()
+            let (rows, order) = index.query(query);
+            order.iter().map(|at| rows[*at].span).collect()
         }
     };
     Ok(Choice::Spans(spans))

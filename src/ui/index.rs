@@ -1,44 +1,37 @@
 //! Holds the rows and totals that the page can request, and updates them from the feed.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::collections::BTreeSet;
 use std::mem::replace;
-use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 use serde::Serialize;
-use toolspan_core::analysis::Replayed;
-use toolspan_core::ids::{RecordingId, SpanId};
-use toolspan_store::feed::{Bookmark, Feed};
+use toolspan_core::ids::SpanId;
+use toolspan_store::feed::Feed;
 
-use super::marks::Marks;
-use super::query::View;
-use super::row::{Label, Row};
-use super::search::{Search, SearchStatus};
-use crate::report::call::CallSummary;
+use super::query::{Query, View};
+use super::row::Row;
+use super::row_maker::RowMaker;
+use super::search::{SearchStatus, Searches};
 use crate::report::{Report, Tally};
 
 /// Beyond this many rows, the quarter that was read first is dropped from the list. Those calls
 /// still count in the totals.
 const MAX_ROWS: usize = 2_000_000;
-/// The most labels, and the most bookmarks, that are cached for rows to share.
-const MAX_SHARED: usize = 100_000;
 
 pub struct Index {
     /// The finished rows in the order that they were read, followed by the pending rows.
     pub rows: Vec<Row>,
-    pub view: View,
     pub status: Status,
-    pub search: Search,
+    pub searches: Searches,
+    view: View,
     finished: usize,
     /// The rows that the first read has given so far, while `rows` holds a preview in their place.
     behind_preview: Option<Vec<Row>>,
     tally: Tally,
     tool: Option<String>,
     progress: ProgressBar,
-    labels: HashMap<u64, Arc<Label>>,
-    bookmarks: HashMap<RecordingId, Arc<Bookmark>>,
+    maker: RowMaker,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -84,14 +77,13 @@ impl Index {
             rows: Vec::new(),
             view: View::default(),
             status,
-            search: Search::new(settings),
+            searches: Searches::new(settings),
             finished: 0,
             behind_preview: None,
             tally: Tally::new(settings),
+            maker: RowMaker::new(tool.clone()),
             tool,
             progress: settings.progress.clone(),
-            labels: HashMap::new(),
-            bookmarks: HashMap::new(),
         }
     }
 
@@ -99,11 +91,11 @@ impl Index {
     /// because the totals depend on the order.
     pub fn preview(&mut self, mut newest: Feed) {
         while let Some(replayed) = newest.next() {
-            let row = self.row(&newest, &replayed, false);
+            let row = self.maker.row(&newest, &replayed, false);
             self.rows.extend(row);
         }
         let pending: Vec<_> =
-            newest.pending().filter_map(|span| self.row(&newest, &span, true)).collect();
+            newest.pending().filter_map(|span| self.maker.row(&newest, &span, true)).collect();
         self.rows.extend(pending);
         self.behind_preview = (!self.rows.is_empty()).then(Vec::new);
         self.update_status(true, false);
@@ -120,7 +112,7 @@ impl Index {
             count += 1;
             self.tally.add(&replayed.header, &replayed.event);
             if feed.wants(&replayed.header)
-                && let Some(row) = self.row(feed, &replayed, false)
+                && let Some(row) = self.maker.row(feed, &replayed, false)
             {
                 pending.retain(|open| open.span != row.span);
                 self.rows.push(row);
@@ -130,10 +122,10 @@ impl Index {
             self.status.left_out += self.rows.drain(..MAX_ROWS / 4).count();
         }
         let is_caught_up = count < limit;
-        let mut has_changed = self.search.collect() || count > 0 || self.status.loading.is_some();
+        let mut has_changed = self.searches.collect() || count > 0 || self.status.loading.is_some();
         if is_caught_up {
             let now_pending: Vec<_> =
-                feed.pending().filter_map(|span| self.row(feed, &span, true)).collect();
+                feed.pending().filter_map(|span| self.maker.row(feed, &span, true)).collect();
             let state = |row: &Row| (row.span, row.outcome);
             has_changed |= !now_pending.iter().map(state).eq(pending.iter().map(state));
             pending = now_pending;
@@ -152,15 +144,20 @@ impl Index {
         self.rows.iter().rfind(|row| row.span == span)
     }
 
-    /// Starts or polls the search for `text`. An empty text stops the search.
+    /// Starts or polls the search for `text`.
     pub fn search_for(&mut self, text: &str) -> anyhow::Result<SearchStatus> {
-        let is_new = !text.is_empty() && self.search.start(text)?;
-        self.status.version += u64::from(self.search.collect() || is_new);
-        if text.is_empty() {
-            self.search.stop();
-        }
-        let listed = self.rows.iter().map(|row| row.span);
-        Ok(self.search.status(listed, self.status.loading.is_none()))
+        self.status.version += u64::from(self.searches.collect());
+        let mut status = self.searches.poll(text)?;
+        // A match is shown only once its row has been read.
+        status.done &= self.status.loading.is_none();
+        Ok(status)
+    }
+
+    /// The positions in `rows` of the rows that `query` finds, in its order.
+    pub fn query(&mut self, query: Query) -> (&[Row], &[usize]) {
+        let Self { rows, view, status, searches, .. } = self;
+        let matches = searches.matches(query.grep());
+        (rows, view.order(query, rows, status.version, matches))
     }
 
     pub fn report(&self) -> Report {
@@ -175,71 +172,10 @@ impl Index {
         if status.loading.is_some() {
             status.loading = if is_caught_up { None } else { Some(read.min(1.0)) };
         }
+        if status.servers.len() < self.maker.servers.len() {
+            status.servers = self.maker.servers.clone();
+        }
         status.calls = self.rows.len();
         status.findings = self.tally.count_findings(self.tool.as_deref());
     }
-
-    fn row(&mut self, feed: &Feed, replayed: &Replayed, is_open: bool) -> Option<Row> {
-        let call = CallSummary::of(&replayed.header, &replayed.event)?;
-        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(&replayed.header.server, tool)) {
-            return None;
-        }
-        if self.labels.len().max(self.bookmarks.len()) > MAX_SHARED {
-            self.labels = HashMap::new();
-            self.bookmarks = HashMap::new();
-        }
-        let bookmark = match self.bookmarks.get(&replayed.recording) {
-            Some(known) => known.clone(),
-            None => self
-                .bookmarks
-                .entry(replayed.recording)
-                .or_insert(Arc::new(feed.bookmark(replayed)?))
-                .clone(),
-        };
-        let own = &call.position.own;
-        let findings =
-            replayed.event.findings().iter().filter(|finding| finding.span == Some(own.span));
-        let [tokens_in, tokens_out] = [call.tokens_in, call.tokens_out]
-            .map(|count| Some(count?.try_into().unwrap_or(u32::MAX)));
-        Some(Row {
-            label: self.label(&replayed.header.server, &call),
-            bookmark,
-            seq: call.position.seq,
-            trace: own.trace,
-            span: own.span,
-            parent: call.position.parent,
-            session: hash((replayed.recording, call.session)),
-            start_micros: call.start.as_microsecond(),
-            outcome: if is_open && call.is_unfinished() { None } else { Some(call.outcome) },
-            millis: call.seconds_until(call.end).map(|seconds| (seconds * 1e3) as f32),
-            tokens_in,
-            tokens_out,
-            is_rough: call.is_rough,
-            marks: Marks::of(&replayed.event),
-            findings: findings.cloned().collect(),
-        })
-    }
-
-    fn label(&mut self, server: &str, call: &CallSummary) -> Arc<Label> {
-        let new = || {
-            self.status.servers.insert(server.into());
-            let words = [Some(server), Some(call.verb), call.target, call.user];
-            Arc::new(Label {
-                kind: call.kind,
-                server: server.into(),
-                name: call.name(),
-                user: call.user.map(Into::into),
-                client: call.client.map(Into::into),
-                words: words.map(Option::unwrap_or_default).join(" ").to_lowercase(),
-            })
-        };
-        self.labels
-            .entry(hash((server, call.kind, call.verb, call.target, call.user, call.client)))
-            .or_insert_with(new)
-            .clone()
-    }
-}
-
-fn hash(value: impl std::hash::Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

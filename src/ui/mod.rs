@@ -1,7 +1,6 @@
 //! Serves a local web page that shows a feed. The `/api/` routes exist only for that page, and are
 //! not a public interface.
 
-mod absence;
 mod access;
 mod api;
 mod commands;
@@ -9,11 +8,11 @@ mod detail;
 mod download;
 pub mod export;
 mod index;
-mod marks;
 mod page;
 pub mod query;
 mod reply;
 pub mod row;
+mod row_maker;
 mod search;
 mod waterfall;
 

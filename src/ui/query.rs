@@ -1,14 +1,14 @@
 //! Searches and sorts the rows.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use toolspan_core::event::Outcome;
 use toolspan_core::ids::{SpanId, TraceId};
 
 use super::row::Row;
+use crate::calls::pairs::Pairs;
 use crate::report::call::CallKind;
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Query {
     tool: Option<String>,
     /// A kind of finding.
     finding: Option<String>,
+    /// Whether a model's tool call is left out if the MCP call that carried it out is listed.
+    merge_pairs: bool,
     only: Only,
     sort: Sort,
 }
@@ -69,17 +71,17 @@ struct Term {
 
 impl View {
     /// Returns the indexes of the rows that `query` finds. `version` must change whenever `rows`
-    /// or the search's matches do.
+    /// or `matches` do. Those are the calls in whose bodies the query's `grep` has been found.
     pub fn order(
         &mut self,
         query: Query,
         rows: &[Row],
         version: u64,
-        has_found: impl Fn(&str, SpanId) -> bool,
+        matches: Option<&HashSet<SpanId>>,
     ) -> &[usize] {
         let key = (query, version);
         if self.key.as_ref() != Some(&key) {
-            self.order = key.0.run(rows, has_found);
+            self.order = key.0.run(rows, matches);
             self.key = Some(key);
         }
         &self.order
@@ -87,7 +89,11 @@ impl View {
 }
 
 impl Query {
-    fn run(&self, rows: &[Row], has_found: impl Fn(&str, SpanId) -> bool) -> Vec<usize> {
+    pub fn grep(&self) -> &str {
+        &self.grep
+    }
+
+    fn run(&self, rows: &[Row], matches: Option<&HashSet<SpanId>>) -> Vec<usize> {
         let (wanted, unwanted): (Vec<_>, Vec<_>) = self
             .q
             .to_lowercase()
@@ -96,7 +102,7 @@ impl Query {
             .map(Term::new)
             .partition(|term| term.is_wanted);
         let is_wanted = |row: &Row| match &wanted[..] {
-            _ if !self.grep.is_empty() && has_found(&self.grep, row.span) => true,
+            _ if matches.is_some_and(|spans| spans.contains(&row.span)) => true,
             [] => self.grep.is_empty(),
             terms => terms.iter().all(|term| term.is_in(row)),
         };
@@ -126,7 +132,13 @@ impl Query {
             let recorded = || rows[*first].recorded_order().cmp(&rows[*second].recorded_order());
             first_key.cmp(second_key).then_with(recorded)
         });
-        without_doubles(found.into_iter().map(|(_, at)| at).collect(), rows)
+        let mut order = Vec::from_iter(found.into_iter().map(|(_, at)| at));
+        if self.merge_pairs {
+            let mut pairs = Pairs::default();
+            order.iter().for_each(|at| pairs.add(rows[*at].half()));
+            order.retain(|at| !pairs.repeats(rows[*at].half()));
+        }
+        order
     }
 
     fn is_about(&self, row: &Row) -> bool {
@@ -139,25 +151,6 @@ impl Query {
     }
 }
 
-/// A model's tool call and the MCP call that carried it out are one call to a reader. So the model's side is left
-/// out, unless it has a failure or a finding of its own.
-fn without_doubles(mut found: Vec<usize>, rows: &[Row]) -> Vec<usize> {
-    let has_failed = |row: &Row| row.outcome.is_some_and(Outcome::is_failure);
-    let mut carried_out: HashMap<SpanId, bool> = HashMap::new();
-    for row in found.iter().map(|at| &rows[*at]) {
-        if let (CallKind::Tool, Some(parent)) = (row.label.kind, row.parent) {
-            *carried_out.entry(parent).or_default() |= has_failed(row);
-        }
-    }
-    let is_double = |row: &Row| {
-        row.label.kind == CallKind::ModelTool
-            && row.findings.is_empty()
-            && carried_out.get(&row.span).is_some_and(|failed| *failed || !has_failed(row))
-    };
-    found.retain(|at| !is_double(&rows[*at]));
-    found
-}
-
 impl Only {
     fn keeps(self, row: &Row) -> bool {
         match self {
@@ -166,7 +159,7 @@ impl Only {
                 matches!(row.label.kind, CallKind::Tool | CallKind::Task | CallKind::ModelTool)
             }
             Self::Models => matches!(row.label.kind, CallKind::Model | CallKind::Agent),
-            Self::Failed => row.outcome.is_some_and(Outcome::is_failure),
+            Self::Failed => row.has_failed(),
             Self::Pending => row.outcome.is_none(),
             Self::Findings => !row.findings.is_empty(),
         }

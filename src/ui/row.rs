@@ -8,8 +8,9 @@ use toolspan_core::event::{Finding, FindingKind, Outcome};
 use toolspan_core::ids::{SpanId, TraceId};
 use toolspan_store::feed::Bookmark;
 
-use super::marks::Marks;
-use crate::report::call::CallKind;
+use crate::calls::pairs::Half;
+use crate::report::call::{CallKind, RecordedOrder};
+use crate::report::findings::FindingRow;
 
 pub struct Row {
     pub label: Arc<Label>,
@@ -26,9 +27,22 @@ pub struct Row {
     pub millis: Option<f32>,
     pub tokens_in: Option<u32>,
     pub tokens_out: Option<u32>,
-    pub is_rough: bool,
     pub marks: Marks,
     pub findings: Box<[Finding]>,
+}
+
+/// What a row says about a span beyond its figures.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Marks {
+    /// The turn of an agent's model call.
+    pub turn: Option<u32>,
+    pub side_call: bool,
+    /// Whether its tokens come from samples or from a heuristic.
+    pub rough: bool,
+    /// Whether its tokens are lower bounds.
+    pub at_least: bool,
+    /// Whether the result was too large to count.
+    pub uncounted: bool,
 }
 
 /// The texts that many rows have in common. They are stored once, to save memory.
@@ -58,7 +72,6 @@ pub struct RowJson<'a> {
     outcome: &'static str,
     tokens_in: Option<u32>,
     tokens_out: Option<u32>,
-    rough: bool,
     #[serde(flatten)]
     marks: Marks,
     findings: Vec<FindingKind>,
@@ -76,10 +89,26 @@ impl Label {
 }
 
 impl Row {
-    /// Sorts rows into the order in which they were recorded. Messages that came in one write have the same
-    /// time, and a run starts with the same record as its first model call.
-    pub fn recorded_order(&self) -> (i64, u64, bool) {
-        (self.start_micros, self.seq, self.label.kind != CallKind::Agent)
+    pub fn recorded_order(&self) -> RecordedOrder {
+        RecordedOrder::new(self.start_micros, self.seq, self.label.kind)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome.is_some_and(Outcome::is_failure)
+    }
+
+    pub fn half(&self) -> Half {
+        Half {
+            kind: self.label.kind,
+            span: self.span,
+            parent: self.parent,
+            has_failed: self.has_failed(),
+            has_findings: !self.findings.is_empty(),
+        }
+    }
+
+    pub fn finding_rows(&self) -> Vec<FindingRow> {
+        self.findings.iter().map(|finding| FindingRow::new(&self.label.server, finding)).collect()
     }
 
     pub fn state(&self) -> &'static str {
@@ -109,7 +138,6 @@ impl Row {
             outcome: self.state(),
             tokens_in: self.tokens_in,
             tokens_out: self.tokens_out,
-            rough: self.is_rough,
             marks: self.marks,
             findings: self.findings.iter().map(|finding| finding.problem.kind()).collect(),
         }

@@ -11,22 +11,33 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use toolspan_core::analysis::Replayed;
 use toolspan_core::ids::SpanId;
-use toolspan_store::feed::{Feed, Needs, POLL_INTERVAL, Settings};
+use toolspan_store::feed::{Feed, POLL_INTERVAL, Settings};
 
-use crate::report::grep::Grep;
+use crate::calls::grep::Grep;
 
+/// Each open page has a search of its own. This many are kept.
+const MAX_SEARCHES: usize = 4;
 /// A search ends when it has found this many calls.
 const MAX_MATCHES: usize = 2_000_000;
 
-/// The one search of a site. Starting another replaces it.
-pub struct Search {
+pub struct Searches {
     settings: Settings,
+    /// The one that was polled last comes last.
+    all: Vec<Search>,
+}
+
+struct Search {
     text: String,
     matches: HashSet<SpanId>,
+    /// This is `None` once the search has been stopped. Dropping it ends the thread.
+    running: Option<Running>,
+}
+
+struct Running {
+    found: Arc<Mutex<Found>>,
     progress: ProgressBar,
+    /// Whether `Search::matches` has all that was recorded when the search began.
     is_done: bool,
-    /// The thread ends when this is dropped.
-    running: Option<Arc<Mutex<Found>>>,
 }
 
 /// What the thread has found since it was last asked.
@@ -40,35 +51,76 @@ struct Found {
 pub struct SearchStatus {
     /// From 0 to 1.
     progress: f64,
-    done: bool,
-    matches: usize,
+    pub done: bool,
 }
 
-impl Search {
+impl Searches {
     pub fn new(settings: &Settings) -> Self {
-        Self {
-            settings: settings.clone(),
-            text: String::new(),
+        Self { settings: settings.clone().with_uncut_bodies(), all: Vec::new() }
+    }
+
+    /// Says how far the search for `text` is, and starts it if it is not running.
+    pub fn poll(&mut self, text: &str) -> Result<SearchStatus> {
+        let known = self.all.extract_if(.., |search| search.text == text).next();
+        let Search { text, matches, running } = known.unwrap_or_else(|| Search {
+            text: text.into(),
             matches: HashSet::new(),
-            progress: ProgressBar::hidden(),
-            is_done: true,
             running: None,
+        });
+        let running = running.map_or_else(|| Running::start(&text, &self.settings), Ok)?;
+        if self.all.len() == MAX_SEARCHES {
+            let stopped = self.all.iter().position(|search| search.running.is_none());
+            self.all.remove(stopped.unwrap_or(0));
+        }
+        let status = running.status();
+        self.all.push(Search { text, matches, running: Some(running) });
+        Ok(status)
+    }
+
+    /// The matches so far are kept.
+    pub fn stop(&mut self, text: &str) {
+        if let Some(search) = self.all.iter_mut().find(|search| search.text == text) {
+            search.running = None;
         }
     }
 
-    /// Starts to search for `text`, unless that search is running. Says whether it started one.
-    pub fn start(&mut self, text: &str) -> Result<bool> {
-        if self.running.is_some() && self.text == text {
-            return Ok(false);
+    /// Takes over what the threads have found, and says whether any of it is new.
+    pub fn collect(&mut self) -> bool {
+        let mut is_new = false;
+        for search in &mut self.all {
+            is_new |= search.collect();
         }
+        is_new
+    }
+
+    pub fn matches(&self, text: &str) -> Option<&HashSet<SpanId>> {
+        self.all.iter().find(|search| search.text == text).map(|search| &search.matches)
+    }
+}
+
+impl Search {
+    fn collect(&mut self) -> bool {
+        let Some(running) = &mut self.running else { return false };
+        let known = self.matches.len();
+        let mut found = running.found.lock();
+        self.matches.extend(found.spans.drain().take(MAX_MATCHES - known));
+        running.is_done |= found.is_done;
+        drop(found);
+        if self.matches.len() == MAX_MATCHES {
+            // This ends the thread, and the next poll does not start another.
+            running.found = Arc::default();
+            running.is_done = true;
+        }
+        self.matches.len() > known
+    }
+}
+
+impl Running {
+    fn start(text: &str, settings: &Settings) -> Result<Self> {
         let grep = Grep::new(text).map_err(Error::msg)?;
         let progress = ProgressBar::hidden();
         progress.set_length(0);
-        let settings = Settings {
-            needs: Needs::Everything,
-            progress: progress.clone(),
-            ..self.settings.clone()
-        };
+        let settings = Settings { progress: progress.clone(), ..settings.clone() };
         let found = Arc::<Mutex<Found>>::default();
         let shared = Arc::downgrade(&found);
         thread::Builder::new().name("search".into()).spawn(move || {
@@ -77,50 +129,15 @@ impl Search {
                 found.lock().is_done = true;
             }
         })?;
-        *self = Self {
-            text: text.into(),
-            progress,
-            is_done: false,
-            running: Some(found),
-            ..Self::new(&self.settings)
-        };
-        Ok(true)
+        Ok(Self { found, progress, is_done: false })
     }
 
-    /// The matches so far are kept.
-    pub fn stop(&mut self) {
-        self.running = None;
-    }
-
-    /// Takes over what the thread has found, and says whether any of it is new.
-    pub fn collect(&mut self) -> bool {
-        let Some(found) = &self.running else { return false };
-        let mut found = found.lock();
-        let known = self.matches.len();
-        self.matches.extend(found.spans.drain().take(MAX_MATCHES - known));
-        self.is_done = found.is_done;
-        drop(found);
-        if self.matches.len() == MAX_MATCHES {
-            // The thread's end of it is dropped, but the search must not start again.
-            let done = Found { is_done: true, ..Found::default() };
-            self.running = Some(Arc::new(Mutex::new(done)));
-        }
-        self.matches.len() > known
-    }
-
-    pub fn has_found(&self, text: &str, span: SpanId) -> bool {
-        self.text == text && self.matches.contains(&span)
-    }
-
-    /// Only the `listed` spans count as matches, since the page may leave others out. So a search is
-    /// not done until the list is whole.
-    pub fn status(&self, listed: impl Iterator<Item = SpanId>, is_whole: bool) -> SearchStatus {
-        let length = self.progress.length().unwrap_or(0).max(1);
-        let read = (self.progress.position() as f64 / length as f64).min(1.0);
+    fn status(&self) -> SearchStatus {
+        let read =
+            self.progress.position() as f64 / self.progress.length().unwrap_or(0).max(1) as f64;
         SearchStatus {
-            progress: if self.is_done { 1.0 } else { read },
-            done: self.is_done && is_whole || self.running.is_none(),
-            matches: listed.filter(|span| self.matches.contains(span)).count(),
+            progress: if self.is_done { 1.0 } else { read.min(1.0) },
+            done: self.is_done,
         }
     }
 }

@@ -91,3 +91,12 @@ pub fn part(rows: &[Row], chosen: &Row, scope: Scope, near: Option<SpanId>) -> V
         "rows": Vec::from_iter(members[from..].iter().take(MAX_ROWS).map(|row| row.json(now))),
     })
 }
+
+/// The spans that belong with `chosen`. If there are too many, those on both sides of it.
+pub fn around(rows: &[Row], chosen: &Row, scope: Scope) -> Value {
+    let (members, now) = (members(rows, chosen, scope), Timestamp::now());
+    let at = members.iter().position(|row| row.span == chosen.span).unwrap_or(0);
+    let from = at.saturating_sub(MAX_ROWS / 2).min(members.len().saturating_sub(MAX_ROWS));
+    let shown = Vec::from_iter(members[from..].iter().take(MAX_ROWS).map(|row| row.json(now)));
+    json!({"total": members.len(), "rows": shown})
+}

@@ -131,10 +131,17 @@ fn show_prints_a_trace_as_a_tree() {
     let home = Home::new();
     let rows = objects(&home, &["calls", AGENT_RUN]);
     let run = rows.iter().find(|row| row["kind"] == "agent").unwrap();
-    let count = |field: &str, id: &Value| rows.iter().filter(|row| row[field] == *id).count();
     let trace = &text_of(&run["trace_id"])[..20];
     let calls = objects(&home, &["show", trace, AGENT_RUN])[0]["calls"].take();
-    assert_eq!(calls.as_array().unwrap().len(), count("trace_id", &run["trace_id"]));
+    let count = |field: &str, value: &Value| {
+        calls.as_array().unwrap().iter().filter(|call| call[field] == *value).count()
+    };
+    // The list has only the MCP side of each of the model's tool calls.
+    assert!(rows.iter().all(|row| row["kind"] != "model_tool"));
+    assert_eq!(
+        count("trace_id", &run["trace_id"]) - count("kind", &json!("model_tool")),
+        rows.iter().filter(|row| row["trace_id"] == run["trace_id"]).count()
+    );
     assert_eq!(calls[0]["span_id"], run["span_id"]);
     let text = home.run(&["show", trace, AGENT_RUN]).stdout;
     assert!(text.contains(&format!("\n    {}  ", text_of(&calls[1]["span_id"]))), "{text}");
@@ -161,4 +168,40 @@ fn show_prints_the_first_100_calls_of_a_trace() {
     assert!(home.run(&["show", TRACE]).stdout.ends_with("[3 later calls left out]\n"));
     let whole = &objects(&home, &["show", TRACE, "--full"])[0];
     assert!(text_of(&whole["calls"][102]["request"]).contains(r#""id":102"#));
+}
+
+#[test]
+fn calls_that_came_in_one_write_keep_their_order() {
+    let home = Home::new();
+    let backwards = r#"read -r _; read -r _
+        for id in 2 1; do echo '{"jsonrpc":"2.0","id":'$id',"result":{"content":[]}}'; done; cat"#;
+    let mut proxy = home.wrap(&["--no-otlp"], &["sh", "-c", backwards]);
+    proxy.send(format!("{}\n{}", call(1, "first"), call(2, "second")));
+    proxy.close();
+    assert_eq!(listed(&home, &[]), ["first ok", "second ok"]);
+}
+
+#[test]
+fn the_end_of_a_huge_body_is_searched_and_shown() {
+    let home = Home::new();
+    let huge =
+        r#"read -r _; printf '{"jsonrpc":"2.0","id":1,"result":{"text":"%4200000s needle"}}\n' ''"#;
+    let mut proxy = home.wrap(&["--no-otlp", "--capture-content"], &["sh", "-c", huge]);
+    proxy.send(call(1, "haystack"));
+    proxy.read_line();
+    proxy.close();
+    let found = objects(&home, &["calls", "--grep=NEEDLE"]);
+    let whole = &objects(&home, &["show", text_of(&found[0]["span_id"]), "--full"])[0];
+    assert!(text_of(&whole["response"]).ends_with(r#"needle"}}"#));
+}
+
+#[test]
+fn a_run_with_calls_that_had_no_usage_is_marked_as_a_lower_bound() {
+    let home = Home::new();
+    let log = std::fs::read_to_string(AGENT_RUN).unwrap().replacen(r#""usage":"#, r#""lost":"#, 1);
+    let log = home.write("unbilled.jsonl", log);
+    let rows = objects(&home, &["calls", &log]);
+    let marked = Vec::from_iter(rows.iter().filter(|row| row["tokens_at_least"] == true));
+    assert!(matches!(marked[..], [run] if run["kind"] == "agent"), "{marked:?}");
+    assert_eq!(home.run(&["calls", &log]).stdout.matches(" >").count(), 2);
 }

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const AGENT_RUN: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/agent-run.jsonl");
+
 struct Ui {
     _process: Wrapped,
     address: String,
@@ -109,16 +112,43 @@ fn a_search_finds_old_and_new_calls_until_it_is_stopped() {
     let text = "TROMS%C3%98";
     let search = || ui.get(&format!("/api/search?text={text}"));
     let listed = |text| ui.get(&format!("/api/calls?count=9&grep={text}"))["total"].clone();
-    wait_until("a match", || search() == json!({"progress": 1.0, "done": true, "matches": 1}));
+    wait_until("a match", || search() == json!({"progress": 1.0, "done": true}));
     assert_eq!([listed(text), listed("other")], [1, 0]);
+    // Another page's search does not replace this one.
+    wait_until("another search", || ui.get("/api/search?text=oslo")["done"] == true);
+    assert_eq!([listed(text), listed("oslo")], [1, 3]);
     ask(4, "tromsø");
     wait_until("the new call", || listed(text) == 2);
 
-    assert_eq!(ui.get("/api/search")["done"], true);
+    ui.get(&format!("/api/search?text={text}&stop=true"));
     ask(5, "tromsø");
     wait_until("all calls", || ui.get("/api/status")["calls"] == 6);
     assert_eq!(listed(text), 2);
-    wait_until("a new search", || search()["matches"] == 3);
+    wait_until("a new search", || search()["done"] == true);
+    assert_eq!(listed(text), 3);
+
+    for other in ["a", "b", "c", "d"] {
+        ui.get(&format!("/api/search?text={other}"));
+    }
+    assert_eq!(listed("oslo"), 0, "only four searches are kept");
+}
+
+#[test]
+fn the_released_routes_give_every_span_of_a_trace_or_a_session() {
+    let home = Home::new();
+    let ui = Ui::start(&home, &[AGENT_RUN]);
+    wait_until("the first read", || ui.get("/api/status")["loading"].is_null());
+    let all = ui.get("/api/calls?count=500");
+    assert_eq!(all["total"], ui.get("/api/status")["calls"]);
+    let rows = all["rows"].as_array().unwrap();
+    let first_of = |kind| rows.iter().find(|row| row["kind"] == kind).unwrap();
+    for (kind, scope, other_kind) in [("agent", "trace", "tool"), ("tool", "session", "request")] {
+        let id = first_of(kind)["id"].as_str().unwrap();
+        let waterfall = ui.get(&format!("/api/calls/{id}/{scope}"));
+        let members = waterfall["rows"].as_array().unwrap();
+        assert_eq!(waterfall["total"], members.len());
+        assert!(members.contains(first_of(kind)) && members.contains(first_of(other_kind)));
+    }
 }
 
 #[test]
@@ -143,9 +173,8 @@ fn the_preview_of_the_newest_calls_gives_way_to_each_call_once() {
 
 #[test]
 fn it_prices_a_recording_again() {
-    let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/agent-run.jsonl");
     let home = Home::new();
-    let ui = Ui::start(&home, &[recording, "--price=scripted-model=1000000,0"]);
+    let ui = Ui::start(&home, &[AGENT_RUN, "--price=scripted-model=1000000,0"]);
     let run = wait_for("the run", || {
         ui.get("/api/report")["agent_runs"].get(0).filter(|run| run["outcome"] == "ok").cloned()
     });

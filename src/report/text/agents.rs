@@ -3,7 +3,7 @@
 
 use toolspan_core::text::{counted, dollars, duration, grouped};
 
-use super::layout::{known, left_out, local_time, name, names, table};
+use super::layout::{billed, known, left_out, local_time, name, names, table};
 use crate::report::agents::{AgentRunRow, AgentToolRow, ContextCost};
 use crate::report::turns::TurnRow;
 
@@ -46,16 +46,14 @@ pub fn sections(runs: &[AgentRunRow]) -> Vec<String> {
 }
 
 fn run(run: &AgentRunRow) -> Vec<String> {
-    let at_least = if run.calls_without_usage > 0 { ">" } else { "" };
-    let tokens = |count| format!("{at_least}{}", grouped(count));
     vec![
         run.agent.clone(),
         local_time(run.started),
         run.outcome.map_or("running", |outcome| outcome.name()).into(),
         known(run.seconds, duration),
         known(run.turns.iter().map(|turn| turn.turn).max(), grouped),
-        known(run.input_tokens, tokens),
-        known(run.output_tokens, tokens),
+        billed(run.input_tokens, run.calls_without_usage),
+        billed(run.output_tokens, run.calls_without_usage),
         known(run.cost_usd, dollars),
     ]
 }

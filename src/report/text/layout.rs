@@ -4,7 +4,7 @@
 use comfy_table::{CellAlignment, presets};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use toolspan_core::text::{clip, counted, printable};
+use toolspan_core::text::{clip, counted, grouped, printable};
 
 const MAX_CELL_BYTES: usize = 48;
 const MAX_NAMED: usize = 12;
@@ -60,4 +60,10 @@ pub fn left_out(all: usize, shown: usize, noun: &str) -> String {
             format!("\nNot shown: {}. Use --json to see everything.", counted(more as u64, noun))
         }
     }
+}
+
+/// Reported tokens. They are marked as a lower bound if some model calls had no usage.
+pub fn billed(tokens: Option<u64>, calls_without_usage: u64) -> String {
+    let mark = if calls_without_usage > 0 { ">" } else { "" };
+    known(tokens, |count| format!("{mark}{}", grouped(count)))
 }

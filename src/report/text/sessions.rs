@@ -2,7 +2,7 @@
 
 use toolspan_core::text::{counted, dollars, duration, grouped, printable};
 
-use super::layout::{known, left_out, local_time, name, table};
+use super::layout::{billed, known, left_out, local_time, name, table};
 use crate::report::sessions::SessionRow;
 
 const MAX_SESSIONS: usize = 10;
@@ -52,8 +52,8 @@ fn list(sessions: &[SessionRow]) -> String {
             local_time(row.started),
             duration(row.seconds),
             grouped(row.runs),
-            known(row.input_tokens, grouped),
-            known(row.output_tokens, grouped),
+            billed(row.input_tokens, row.calls_without_usage),
+            billed(row.output_tokens, row.calls_without_usage),
             known(row.cost_usd, dollars),
             known(row.cache_lost_cost_usd, dollars),
         ]

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolspan_core::ids::SpanId;
 use toolspan_core::redact::Redactor;
@@ -12,8 +13,8 @@ use crate::ui::commands::shell_words;
 /// toolspan made these fields' values, and the page could not work if a user's pattern changed them.
 const OWN_FIELDS: &str = "parent trace span_id started_by kind outcome absences exported started \
     ended first_seen last_seen last_call token_method definition_method";
-/// These fields hold JSON as text, in which a member's name can tell that its value is a credential.
-const BODIES: &str = "request response instructions tools";
+/// These fields may hold JSON as text, in which a member's name can tell that its value is a credential.
+const BODIES: &str = "request response instructions tools attributes";
 /// These fields are objects whose keys are names from the traffic.
 const BY_NAME: &str = "carried_tokens definitions tool_seconds start_up_seconds quota";
 
@@ -28,8 +29,8 @@ fn mask_field(name: &str, value: &mut Value, redactor: &Redactor) {
         Value::String(id) if name == "id" && id.parse::<SpanId>().is_ok() => {}
         Value::String(text) if is_among(name, BODIES) && text.starts_with(['{', '[']) => {
             *text = redactor.json(text).into_owned();
-            // A body that was cut ends inside a string, which only the rules for plain text can read.
-            if text.ends_with('…') {
+            // Only the rules for plain text can read all of a body that was cut, or that only begins like JSON.
+            if serde_json::from_str::<IgnoredAny>(text).is_err() {
                 *text = redactor.text(text).into_owned();
             }
         }
@@ -54,4 +55,11 @@ fn mask_field(name: &str, value: &mut Value, redactor: &Redactor) {
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+}
+
+#[test]
+fn a_text_that_only_begins_like_json_is_masked() {
+    let mut data = serde_json::json!({"response": "[INFO] password=hunter2-hunter2"});
+    mask(&mut data, &Redactor::new(Vec::new()));
+    assert_eq!(data["response"], "[INFO] password=[masked]");
 }

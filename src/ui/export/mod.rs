@@ -44,12 +44,12 @@ impl Export {
             if choice.keeps(&replayed.event) {
                 choice.add_to(&mut tally, &replayed);
                 if feed.wants(&replayed.header) {
-                    snapshot.add(&replayed, false)?;
+                    snapshot.add(&feed, &replayed, false)?;
                 }
             }
         }
         for replayed in feed.pending().filter(|replayed| choice.keeps(&replayed.event)) {
-            snapshot.add(&replayed, true)?;
+            snapshot.add(&feed, &replayed, true)?;
         }
         let spans = snapshot.spans();
         ensure!(spans > 0, "there are no spans to export");
@@ -69,14 +69,25 @@ impl Choice {
         }
     }
 
-    /// A finding's own event has no span, so only `All` keeps it. Otherwise it is made again from its call.
     fn add_to(&self, tally: &mut Tally, Replayed { header, event, .. }: &Replayed) {
-        tally.add(header, event);
+        if !self.lacks_run_of(event) {
+            tally.add(header, event);
+        }
+        // A finding's own event has no span, so only `All` keeps it. Otherwise it is made again from its call.
         if !matches!(self, Self::All) {
-            let span = event.position().map(|position| position.own.span);
-            for finding in event.findings().iter().filter(|finding| finding.span == span) {
+            for finding in event.own_findings() {
                 tally.add(header, &Event::Finding(Box::new(finding.clone())));
             }
         }
+    }
+
+    /// A step whose run is left out must not count, or the run would seem never to have ended.
+    fn lacks_run_of(&self, event: &Event) -> bool {
+        let run = match event {
+            Event::Model(call) if call.opening.callers.is_none() => call.opening.position.parent,
+            Event::Tool(call) => call.opening.position.parent,
+            _ => None,
+        };
+        matches!((self, run), (Self::Spans(spans), Some(run)) if !spans.contains(&run))
     }
 }

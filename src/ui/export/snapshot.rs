@@ -6,14 +6,13 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use toolspan_core::analysis::Replayed;
-use toolspan_core::ids::RecordingId;
 use toolspan_core::text::grouped;
+use toolspan_store::feed::Feed;
 
 use crate::report::Report;
-use crate::report::call::{CallKind, CallSummary};
-use crate::report::findings::FindingRow;
+use crate::report::call::RecordedOrder;
 use crate::ui::detail::Detail;
-use crate::ui::marks::Marks;
+use crate::ui::row_maker::RowMaker;
 
 /// A browser must hold the whole file in memory.
 const MAX_SPANS: usize = 20_000;
@@ -21,61 +20,41 @@ const MAX_BYTES: usize = 128 << 20;
 const ADVICE: &str = "choose fewer, for example with --since, --session or --span";
 
 pub struct Snapshot {
-    tool: Option<String>,
+    maker: RowMaker,
     with_content: bool,
     /// Each call, with its place in the recorded order.
-    calls: Vec<((Timestamp, u64, bool), Value)>,
-    /// A number for each session of each recording.
-    sessions: HashMap<(RecordingId, Option<String>), usize>,
+    calls: Vec<(RecordedOrder, Value)>,
+    /// A number for each session's hash, which is too large for JavaScript.
+    sessions: HashMap<u64, usize>,
     bytes: usize,
 }
 
 impl Snapshot {
     pub fn new(tool: Option<String>, with_content: bool) -> Self {
-        Self { tool, with_content, calls: Vec::new(), sessions: HashMap::new(), bytes: 0 }
+        Self {
+            maker: RowMaker::new(tool),
+            with_content,
+            calls: Vec::new(),
+            sessions: HashMap::new(),
+            bytes: 0,
+        }
     }
 
     pub fn spans(&self) -> usize {
         self.calls.len()
     }
 
-    pub fn add(&mut self, replayed: &Replayed, is_open: bool) -> Result<()> {
-        let Replayed { header, event, recording, .. } = replayed;
-        let Some(call) = CallSummary::of(header, event) else { return Ok(()) };
-        if self.tool.as_ref().is_some_and(|tool| !call.is_of_tool(&header.server, tool)) {
-            return Ok(());
-        }
-        let own = &call.position.own;
-        let findings = event.findings().iter().filter(|finding| finding.span == Some(own.span));
-        let findings: Vec<_> = findings.map(|it| FindingRow::new(&header.server, it)).collect();
-        let detail = Detail::of(header, event)
-            .map(|it| if self.with_content { it } else { it.without_content(call.outcome) });
+    /// `replayed` is the event that the feed has just given, or a pending one if `is_open`.
+    pub fn add(&mut self, feed: &Feed, replayed: &Replayed, is_open: bool) -> Result<()> {
+        let Some(row) = self.maker.row(feed, replayed, is_open) else { return Ok(()) };
+        let detail = Detail::of(&replayed.header, &replayed.event)
+            .map(|it| if self.with_content { it } else { it.without_content(row.outcome) });
         let next = self.sessions.len();
-        let session =
-            self.sessions.entry((*recording, call.session.map(Into::into))).or_insert(next);
-        let is_pending = is_open && call.is_unfinished();
-        let end = if is_pending { Timestamp::now() } else { call.end };
         let entry = json!({
-            "call": {
-                "id": own.span,
-                "parent": call.position.parent,
-                "kind": call.kind,
-                "server": header.server,
-                "name": call.name(),
-                "user": call.user,
-                "client": call.client,
-                "start": call.start.as_microsecond() as f64 / 1e3,
-                "duration": call.seconds_until(end).map(|seconds| (seconds * 1e3) as f32),
-                "outcome": if is_pending { "pending" } else { call.outcome.name() },
-                "tokens_in": call.tokens_in,
-                "tokens_out": call.tokens_out,
-                "rough": call.is_rough,
-                "findings": Vec::from_iter(findings.iter().map(|finding| finding.kind)),
-            },
-            "marks": Marks::of(event),
-            "trace": own.trace,
-            "session": session,
-            "findings": findings,
+            "call": row.json(Timestamp::now()),
+            "trace": row.trace,
+            "session": self.sessions.entry(row.session).or_insert(next),
+            "findings": row.finding_rows(),
             "detail": detail,
         });
         self.bytes += entry.to_string().len();
@@ -85,7 +64,7 @@ impl Snapshot {
             grouped(MAX_SPANS as u64),
             MAX_BYTES >> 20
         );
-        self.calls.push(((call.start, call.position.seq, call.kind != CallKind::Agent), entry));
+        self.calls.push((row.recorded_order(), entry));
         Ok(())
     }
 

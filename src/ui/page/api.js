@@ -80,10 +80,13 @@ export const getWaterfall = (id, scope, near) =>
   get(`calls/${encodeURIComponent(id)}/waterfall`, { scope, near }).catch(nullIfMissing);
 
 /**
- * Starts or polls the search of bodies. An empty text stops it.
+ * Starts or polls the search of bodies.
  * @type {(text: string) => Promise<Search>}
  */
-export const getSearch = (text) => get("search", text ? { text } : {});
+export const getSearch = (text) => get("search", { text });
+
+/** @type {(text: string) => Promise<unknown>} */
+export const stopSearch = (text) => get("search", { text, stop: "true" });
 
 /** @type {(query: URLSearchParams) => Promise<Blob>} */
 export const getExport = (query) => request(`export?${query}`, (response) => response.blob());

@@ -89,7 +89,7 @@ export function messageBody(text, bytes, readable = null) {
   const content = isRaw
     ? textBlock(text, isCut || undefined)
     : (readable ?? textBlock(texts.join("\n\n")));
-  const cut = `This message has ${grouped(bytes)} bytes. The page has only its first 4 MiB, and the recording has the rest.`;
+  const cut = `This message has ${grouped(bytes)} bytes. The page has only its first 4 MiB, and toolspan show --full prints all of it.`;
   return [
     isCut && h("p", "warning", cut),
     h(

@@ -152,6 +152,7 @@ export class CallsView {
     const [asked, followed] = [this.#query, this.#follows];
     const query = new URLSearchParams(asked);
     query.set("count", String(FETCHED_ROWS));
+    query.set("merge_pairs", "true");
     const top = this.#at === null ? Number(parameter("at")) || 0 : this.#scroller.position;
     if (!followed) query.set("from", String(Math.max(0, Math.floor(top - FETCHED_ROWS / 3))));
     if (this.#chosen.isSought) query.set("locate", this.#chosen.id);

@@ -50,6 +50,11 @@ function absent(call, side, absence, bytes) {
       return emptyState(`toolspan never keeps the ${side} of such a call`);
     case "unobserved":
       return emptyState("toolspan did not see the response", note("One may have come."));
+    case "http_error":
+      return emptyState(
+        "The response was an HTTP error",
+        note("It had no body, or one that is not an error in the API's own format."),
+      );
     default:
       return emptyState(`It has no ${side}`);
   }
@@ -99,7 +104,8 @@ export function response({ call, run }, detail) {
   const messages = call.kind === "model" ? messageList(messagesIn(response), "got") : null;
   if (refusal && !messages?.length) return refusal;
   if (response === null) {
-    const reason = absences[1] === "none" && detail.reason && facts([["Reason", detail.reason]]);
+    const hasFailure = absences[1] === "none" || absences[1] === "http_error";
+    const reason = hasFailure && detail.reason && facts([["Reason", detail.reason]]);
     return [reason, absent(call, "response", absences[1], sizes[1])];
   }
   return [

@@ -5,7 +5,7 @@
 import { getCall } from "./api.js";
 import { notKept } from "./contents.js";
 import { h, keyed } from "./dom.js";
-import { counted, dollars, grouped } from "./format.js";
+import { counted, dollars, grouped, sentence } from "./format.js";
 import { messageList, messagesIn, SETUP_IS_EARLIER, setup } from "./messages.js";
 import { GONE } from "./overview.js";
 import { anchor, callLink, emptyState, note, outcomeLabel } from "./parts.js";
@@ -25,6 +25,7 @@ function step(turn, isFirst, isRepeat) {
   // A request repeats the model's last reply, and sometimes all before it. Earlier turns show those.
   const sent = isFirst ? all : all.slice(all.findLastIndex((it) => it.role === "assistant") + 1);
   const earlier = isFirst ? (detail?.prompt?.earlier_messages ?? 0) : 0;
+  const usage = `${grouped(turn.input_tokens)} tokens in, ${grouped(turn.output_tokens)} out`;
   const cost = turn.cost_usd === null ? "" : ` · ${dollars(turn.cost_usd)}`;
   return h(
     "section",
@@ -34,11 +35,7 @@ function step(turn, isFirst, isRepeat) {
       "line",
       h("h2", {}, callLink(turn.span_id, `Turn ${turn.turn}${isRepeat ? ", again" : ""}`)),
       turn.outcome !== "ok" && outcomeLabel(turn.outcome),
-      h(
-        "span",
-        "dim",
-        `${grouped(turn.input_tokens)} tokens in, ${grouped(turn.output_tokens)} out${cost}`,
-      ),
+      turn.input_tokens !== null && h("span", "dim", usage + cost),
     ),
     !detail && note(GONE),
     !isRepeat && setup(detail?.prompt ?? null, key),
@@ -46,7 +43,7 @@ function step(turn, isFirst, isRepeat) {
     earlier > 0 && note(`${counted(earlier, "earlier message")} came from earlier runs.`),
     !isRepeat && messageList(sent, `${key}-sent`),
     messageList(messagesIn(detail?.response ?? null), `${key}-got`),
-    turn.outcome !== "ok" && note(detail?.provider_error?.text ?? detail?.reason),
+    turn.outcome !== "ok" && note(detail?.reason && sentence(detail.reason)),
   );
 }
 

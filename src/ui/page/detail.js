@@ -13,26 +13,29 @@ import { snapshot } from "./snapshot.js";
 /** @type {Record<string, (call: Call, detail: Detail) => Child[]>} */
 const CONTENTS = { request, response, logs, progress };
 const TABS = ["overview", ...Object.keys(CONTENTS)];
+/** Without `--since`, a replay reads the last 24 hours. This leaves the user time to paste. */
+const RECENT_MS = 23 * 3600 * 1000;
 
 const currentTab = () => TABS.find((name) => name === parameter("tab")) ?? "overview";
 
 /** @type {(call: Call, commands: Commands) => Child} */
 function replayButton({ call, detail }, { state_option, files }) {
   if (call.kind !== "tool" || !detail || snapshot) return null;
+  const isOld = !files && Date.now() - call.start > RECENT_MS;
   const words = [
     "toolspan replay --span",
     call.id,
+    isOld && `--since ${new Date(call.start).toISOString()}`,
     state_option,
     files,
-    "--",
-    detail.command ?? "COMMAND",
+    detail.command ? `-- ${detail.command}` : "--url URL",
   ];
   const done =
     detail.request === null
       ? "Copied, but this call's arguments were not kept"
       : detail.command
         ? "Copied"
-        : "Copied. Put the server's command in place of COMMAND.";
+        : "Copied. Put the server's address in place of URL.";
   return copyButton("Copy as toolspan replay", () => words.filter(Boolean).join(" "), done);
 }
 
@@ -138,7 +141,9 @@ export class DetailPane {
   async #content(tab, status) {
     const shown = this.#shown;
     if (!shown) {
-      const hint = note("It may be older than --since, or from another file.");
+      const hint = note(
+        "It may be older than --since, from another file, or one that toolspan refused.",
+      );
       return [
         status.loading === null
           ? emptyState("This call was not found", hint)

@@ -16,7 +16,7 @@ function chosen() {
   if (view === "session" && parameter("id"))
     return ["this session, with its servers' calls", { session: parameter("id") }];
   if (view === "session") return ["this session", { of: parameter("of"), scope: "session" }];
-  if (view === "server") return ["this server's calls", { server: parameter("name") }];
+  if (view === "server") return ["this server's calls", { whole_server: parameter("name") }];
   return view === "calls" && query.size ? ["the calls that match", query] : ["all calls", {}];
 }
 

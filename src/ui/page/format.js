@@ -20,7 +20,7 @@ export const markOfUsage = (totals) => (totals.calls_without_usage > 0 ? ">" : "
 export const percent = (share, digits = 0) => `${(share * 100).toFixed(digits)}%`;
 
 /** @type {(text: string) => string} */
-export const sentence = (text) => `${text.replace(/^(a|an|the|no) /, capitalised)}.`;
+export const sentence = (text) => text.replace(/^(a|an|the|no) /, capitalised).replace(/\.?$/, ".");
 
 /** @type {(text: string) => string} */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -28,7 +28,7 @@ const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(v
 /** @type {(key: string, text: string, show: (text: string) => Child[]) => Child[]} */
 function foldedIfLong(key, text, show) {
   if (text.length <= MAX_UNFOLDED_LENGTH) return show(text);
-  const label = `${text.slice(0, 60).replace(/\s+/g, " ")}… (${counted(text.length, "character")})`;
+  const label = `${counted(text.length, "character")}: ${text.slice(0, 60).replace(/\s+/g, " ")}…`;
   return [fold(key, label, () => show(text))];
 }
 

@@ -18,6 +18,8 @@ import { link } from "./route.js";
 import { isAgents, stateOf, tokensIn, tokensOut } from "./rows.js";
 
 export const GONE = "Its recording has been deleted or moved, so its details are gone.";
+/** The Request tab shows these in a readable form. */
+const PROMPT_ATTRIBUTES = ["gen_ai.system_instructions", "gen_ai.tool.definitions"];
 
 /** @type {(title: string, rows: Row[]) => Child} */
 function inside(title, rows) {
@@ -47,6 +49,7 @@ export function overview({ call, trace, findings, detail, parent, children }, tu
   const { api = [], other = [] } = Object.groupBy(children, (row) =>
     row.kind === "api" ? "api" : "other",
   );
+  const attributes = detail?.attributes.filter(([name]) => !PROMPT_ATTRIBUTES.includes(name));
   return [
     ...findings.map((finding) => findingCard(finding, false)),
     facts([
@@ -62,6 +65,7 @@ export function overview({ call, trace, findings, detail, parent, children }, tu
             `${parent.name}${isAgents(parent) && parent.kind !== "agent" ? `, of ${parent.server}` : ""}`,
           ),
       ],
+      ["Turn", call.turn !== null && (call.side_call ? "None, it is a side call" : `${call.turn}`)],
       ["User", caller("user")],
       ["Client", caller("client")],
       ["Started", dayAndTime(call.start)],
@@ -85,6 +89,6 @@ export function overview({ call, trace, findings, detail, parent, children }, tu
     inside("API requests", api),
     call.kind !== "agent" && inside("Inside this call", other),
     h("h3", {}, "Attributes"),
-    detail ? facts(detail.attributes, "attributes") : note(GONE),
+    attributes ? facts(attributes, "attributes") : note(GONE),
   ];
 }

@@ -3,21 +3,21 @@
 
 /** @import { Child, Search } from "./types.d.ts" */
 
-import { getSearch } from "./api.js";
+import { getSearch, stopSearch } from "./api.js";
 import { h, patch } from "./dom.js";
 import { percent } from "./format.js";
 import { button } from "./parts.js";
 import { adjust, choose, parameter } from "./route.js";
 
-/** Nearly every body holds a shorter text. */
-const MIN_LENGTH = 2;
+/** Nearly every body holds each ASCII character. */
+const TOO_SHORT = /^\p{ASCII}?$/u;
+/** A word that starts with `-`, unless it is a negative number or a `--flag`. */
+const EXCLUDED = /(^|\s)-(?!-|\d+(\s|$))\S*/g;
 
 /** The text to look for in bodies: the search without its excluded words. */
 export function bodyText() {
-  const text = parameter("q")
-    .replace(/(^|\s)-\S*/g, "")
-    .trim();
-  return text.length >= MIN_LENGTH && parameter("in") !== "names" ? text : "";
+  const text = parameter("q").replace(EXCLUDED, "").trim();
+  return TOO_SHORT.test(text) || parameter("in") === "names" ? "" : text;
 }
 
 export class SearchBox {
@@ -37,6 +37,8 @@ export class SearchBox {
   element = h("div", { className: "searching line dim", role: "status" });
   /** @type {Search | null} */
   #running = null;
+  /** What toolspan is searching for on this page's behalf. */
+  #text = "";
 
   get isBusy() {
     return this.#running?.done === false;
@@ -45,17 +47,17 @@ export class SearchBox {
   async update() {
     if (this.input.value !== parameter("q")) this.input.value = parameter("q");
     const text = parameter("stopped") ? "" : bodyText();
-    if (text) {
-      this.#running = await getSearch(text);
-    } else {
-      await this.stop();
-    }
+    if (text !== this.#text) await this.stop();
+    this.#text = text;
+    if (text) this.#running = await getSearch(text);
     patch(this.element, this.#state());
   }
 
   async stop() {
-    if (this.#running) await getSearch("");
+    const text = this.#text;
+    this.#text = "";
     this.#running = null;
+    if (text) await stopSearch(text);
   }
 
   /** @returns {Child[]} */

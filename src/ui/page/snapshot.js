@@ -1,5 +1,5 @@
 // In an exported file, answers the `/api/` routes from the data in the file. It selects and sorts as
-// `query.rs` and `waterfall.rs` do.
+// `query.rs`, `grep.rs`, `pairs.rs` and `waterfall.rs` do.
 
 /** @import { Call, Row, Rows, Snapshot, SnapshotCall, Status, Waterfall } from "./types.d.ts" */
 
@@ -7,12 +7,12 @@ import { hasFailed, toolOf } from "./rows.js";
 
 const MAX_WATERFALL_ROWS = 1000;
 const MAX_DEPTH = 64;
+const MAX_NESTING = 3;
 
 /** @type {Snapshot | null} */
 export const snapshot = JSON.parse(document.getElementById("snapshot")?.textContent ?? "null");
 const entries = snapshot?.calls ?? [];
 const entriesById = new Map(entries.map((entry) => [entry.call.id, entry]));
-for (const { call, marks } of entries) Object.assign(call, marks);
 
 /** @type {Record<string, (row: Row) => boolean>} */
 const ONLY = {
@@ -23,12 +23,27 @@ const ONLY = {
   findings: (row) => row.findings.length > 0,
 };
 
+/**
+ * Decodes JSON's escapes without parsing, because a body may have been cut.
+ * @type {(text: string) => string}
+ */
+const unescaped = (text) =>
+  text.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`));
+
 /** @type {(entry: SnapshotCall, text: string) => boolean} */
-function holds({ detail }, text) {
-  const { request, response, reason, logs = [] } = detail ?? {};
-  const texts = [request, response, reason, ...logs.map((log) => log.text)];
-  const forms = [text, JSON.stringify(text).slice(1, -1)].map((form) => form.toLowerCase());
-  return texts.some((it) => forms.some((form) => it?.toLowerCase().includes(form)));
+function holds({ detail, findings }, text) {
+  if (!detail) return false;
+  const { request, response, reason, prompt, provider_error, progress, logs } = detail;
+  const said = [...progress, ...logs].map((it) => it.text);
+  const failures = findings.filter((it) => it.kind === "server_failed").map((it) => it.message);
+  const setup = [prompt?.instructions, prompt?.tools];
+  const wanted = new RegExp(text.replace(/[$()*+./?[\\\]^{|}]/g, "\\$&"), "iu");
+  /** @type {(text: string, levels: number) => boolean} */
+  const isIn = (text, levels) =>
+    wanted.test(text) || (levels > 1 && text.includes("\\") && isIn(unescaped(text), levels - 1));
+  return [request, response, reason, provider_error?.kind, ...setup, ...said, ...failures].some(
+    (it) => it && isIn(/^\s*[{["]/.test(it) ? unescaped(it) : it, MAX_NESTING),
+  );
 }
 
 /** @type {(entry: SnapshotCall, word: string) => boolean} */
@@ -41,11 +56,14 @@ function isNamed({ call, trace }, word) {
 /** @type {(query: URLSearchParams) => (entry: SnapshotCall) => boolean} */
 function matcher(query) {
   const { q = "", grep, only = "", finding, tool, ...exact } = Object.fromEntries(query);
-  const words = q.toLowerCase().match(/-?[^\s-]\S*/g) ?? [];
+  const words = (q.toLowerCase().match(/\S+/g) ?? []).filter((word) => word !== "-");
   const { wanted = [], unwanted = [] } = Object.groupBy(words, (word) =>
     word.startsWith("-") ? "unwanted" : "wanted",
   );
   const names = /** @type {const} */ (["server", "user", "client"]);
+  /** @type {(entry: SnapshotCall) => boolean} */
+  const hasWords = (entry) =>
+    wanted.length > 0 ? wanted.every((word) => isNamed(entry, word)) : grep === undefined;
   return (entry) =>
     (ONLY[only]?.(entry.call) ?? true) &&
     names.every((name) => !exact[name] || exact[name] === entry.call[name]) &&
@@ -53,7 +71,7 @@ function matcher(query) {
       ? entry.findings.some((it) => it.kind === finding && (!tool || it.tool === tool))
       : !tool || toolOf(entry.call) === tool) &&
     !unwanted.some((word) => isNamed(entry, word.slice(1))) &&
-    (wanted.every((word) => isNamed(entry, word)) || (grep !== undefined && holds(entry, grep)));
+    (hasWords(entry) || (grep !== undefined && holds(entry, grep)));
 }
 
 /** @type {(query: URLSearchParams) => Rows} */
@@ -148,7 +166,7 @@ export function answerFromSnapshot(path, query) {
     status,
     report: () => snapshot?.report,
     commands: () => ({ state_option: "", files: "" }),
-    search: () => ({ progress: 1, done: true, matches: 0 }),
+    search: () => ({ progress: 1, done: true }),
     calls: () =>
       id === undefined ? rows(query) : entry && (part ? waterfall(entry, query) : call(entry)),
   };

@@ -28,17 +28,9 @@ export interface Commands {
 export interface Search {
   progress: number;
   done: boolean;
-  matches: number;
 }
 
-export interface Marks {
-  turn: number | null;
-  side_call: boolean;
-  at_least: boolean;
-  uncounted: boolean;
-}
-
-export interface Row extends Marks {
+export interface Row {
   id: string;
   parent: string | null;
   kind:
@@ -61,7 +53,11 @@ export interface Row extends Marks {
   outcome: string;
   tokens_in: number | null;
   tokens_out: number | null;
+  turn: number | null;
+  side_call: boolean;
   rough: boolean;
+  at_least: boolean;
+  uncounted: boolean;
   findings: string[];
 }
 
@@ -86,7 +82,8 @@ export interface LogEntry {
   shared: boolean;
 }
 
-export type Absence = "none" | "not_kept" | "too_large" | "overload" | "never_kept" | "unobserved";
+export type Absence =
+  "none" | "not_kept" | "too_large" | "overload" | "never_kept" | "unobserved" | "http_error";
 
 export interface Detail {
   reason: string | null;
@@ -129,7 +126,6 @@ export interface Waterfall {
 }
 
 export interface SnapshotCall extends Pick<Call, "call" | "trace" | "findings" | "detail"> {
-  marks: Marks;
   session: number;
 }
 

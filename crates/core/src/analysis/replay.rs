@@ -40,6 +40,8 @@ pub struct DisplayOptions {
     pub large_result: Option<u64>,
     /// Whether to give the events as if no content had been captured.
     pub hides_content: bool,
+    /// Whether even the largest bodies are given whole, as a search needs them.
+    pub uncut_bodies: bool,
 }
 
 impl Replay {
@@ -132,6 +134,7 @@ fn analyzer_for(mut header: Arc<Header>, display: Option<DisplayOptions>) -> Ana
         let spans = &mut Arc::make_mut(&mut header).spans;
         spans.capture_content = !display.hides_content;
         spans.whole_bodies = true;
+        spans.uncut_bodies = display.uncut_bodies;
         spans.large_result = display.large_result.or(spans.large_result);
     }
     Analyzer::new(header)

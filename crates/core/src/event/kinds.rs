@@ -96,4 +96,10 @@ impl Event {
             _ => &[],
         }
     }
+
+    /// The findings that are about the event's span. The others are on it only because they have none of their own.
+    pub fn own_findings(&self) -> impl Iterator<Item = &Finding> {
+        let span = self.position().map(|position| position.own.span);
+        self.findings().iter().filter(move |finding| finding.span == span)
+    }
 }

@@ -99,6 +99,9 @@ pub struct SpanOptions {
     /// Whether captured content is the whole message. Only the commands that display recordings set it.
     #[serde(skip)]
     pub whole_bodies: bool,
+    /// Whether those messages are free of the limits on their size.
+    #[serde(skip)]
+    pub uncut_bodies: bool,
 }
 
 impl SpanOptions {

@@ -46,6 +46,12 @@ pub enum Needs {
 }
 
 impl Settings {
+    /// Asks for every event with all of its bodies, however large they are.
+    pub fn with_uncut_bodies(self) -> Self {
+        let display = DisplayOptions { uncut_bodies: true, ..self.display.unwrap_or_default() };
+        Self { display: Some(display), needs: Needs::Everything, ..self }
+    }
+
     pub(super) fn includes(&self, time: Timestamp) -> bool {
         Some(time) >= self.since && self.until.is_none_or(|until| time <= until)
     }
@@ -72,9 +78,7 @@ impl Settings {
             if !self.keeps(header, event) {
                 continue;
             }
-            let span = event.position().map(|position| position.own.span);
-            let findings = event.findings().iter().filter(|finding| finding.span == span);
-            kept.extend(findings.map(|finding| Replayed {
+            kept.extend(event.own_findings().map(|finding| Replayed {
                 recording: *recording,
                 header: header.clone(),
                 offset: *offset,

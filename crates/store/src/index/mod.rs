@@ -78,7 +78,9 @@ impl<'a> FinishedSegment<'a> {
         // The segment may have grown until it was seen to be finished.
         let file = path.metadata().ok()?;
         // An index holds errors and logs, so it cannot serve a reader that hides content.
-        let DisplayOptions { large_result, hides_content: false } = display else { return None };
+        let DisplayOptions { large_result, hides_content: false, .. } = display else {
+            return None;
+        };
         let stamp =
             format!("{} {} {ending:?} {large_result:?}", BUILD.as_ref()?, version_of(&file)?);
         Some(Self { id, bytes: file.len(), path, end, display, stamp })

@@ -30,7 +30,7 @@ impl Agents {
     ) {
         let (key, mut run) = self.take_run_for(cx, &request);
         let (content, results) =
-            body.map(|body| captured::prompt(&request, body)).unwrap_or_default();
+            body.map(|body| captured::prompt(&cx.header, &request, body)).unwrap_or_default();
         let returned = take_returned(cx, &mut run, &request, &results);
         let repeated = run.repeated_by(&request);
         // An API requires all the results for one reply's tool calls in the same request, so any
@@ -79,7 +79,7 @@ impl Agents {
             position: run.position_of_step(cx),
             turn: run.calls[&id].opening.turn,
             conversation: run.start.conversation.clone(),
-            content: body.and_then(captured::tool_arguments),
+            content: body.and_then(|body| captured::tool_arguments(&cx.header, body)),
             tool,
         };
         if opening.tool.awaits_result {
@@ -118,7 +118,7 @@ impl Agents {
                 cx.emit(hosted_event(open, hosted_ending(result.time, result.is_error)));
             }
         }
-        let content = body.and_then(captured::whole);
+        let content = body.and_then(|body| captured::whole(&cx.header, body));
         let ending = Ending { content, ..ending_of_response(&response, cx.now) };
         let mut call = ModelCall { response, ..ModelCall::without_response(opening, ending) };
         let brought = measure(&call, base.as_ref(), &returned);

@@ -30,7 +30,8 @@ impl Models {
         in_flight: &InFlight,
         ledgers: &mut Ledgers,
     ) {
-        let (content, _) = body.map(|body| captured::prompt(&request, body)).unwrap_or_default();
+        let (content, _) =
+            body.map(|body| captured::prompt(&cx.header, &request, body)).unwrap_or_default();
         let (position, callers) = (in_flight.position(cx), in_flight.callers());
         ledgers.open(&callers);
         let callers = Some(callers);
@@ -71,7 +72,7 @@ impl Models {
                 ledgers.add_model_cost(callers, cost.total);
             }
         }
-        let content = body.and_then(captured::whole);
+        let content = body.and_then(|body| captured::whole(&cx.header, body));
         let ending = Ending { content, ..ending_of_response(&response, cx.now) };
         cx.emit(Event::Model(Box::new(ModelCall {
             response,

@@ -8,7 +8,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use toolspan_core::event::Event;
 use toolspan_core::record::header::Header;
 
-use super::call::CallSummary;
+use crate::report::call::CallSummary;
 
 const MAX_TEXT_BYTES: usize = 4096;
 /// A tool's result often holds JSON in a string. Escapes are decoded through this many levels.
@@ -41,6 +41,8 @@ impl Grep {
     pub fn find(&self, header: &Header, event: &Event) -> Option<String> {
         let call = CallSummary::of(header, event)?;
         let mut texts = vec![call.reason, call.request, call.response];
+        let failure = if let Event::ServerFailed(it) = event { Some(it.describe()) } else { None };
+        texts.push(failure.as_deref());
         match event {
             Event::Operation(operation) => {
                 let updates = operation.opening.progress.iter();
@@ -49,6 +51,7 @@ impl Grep {
             Event::Model(call) => {
                 let content = &call.opening.content;
                 texts.extend([content.instructions.as_deref(), content.tools.as_deref()]);
+                texts.extend(call.response.error.iter().map(|error| error.kind.as_deref()));
             }
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! Says why a call has no request or no response to show.
 
 use serde::Serialize;
-use toolspan_core::event::{Event, OperationKind, Outcome};
+use toolspan_core::event::{Ending, Event, OperationKind, Outcome};
 use toolspan_core::record::header::Header;
 use toolspan_core::record::message::Message;
 
@@ -18,12 +18,18 @@ pub enum Absence {
     NeverKept,
     /// A response may have come, but toolspan did not see it.
     Unobserved,
+    /// The response was an HTTP error, with no body or with one that is not in the protocol's format.
+    HttpError,
 }
 
 /// The reasons that hold for the request and for the response, if they are absent.
 pub fn reasons(header: &Header, event: &Event) -> [Absence; 2] {
-    use Absence::{NeverKept, None, NotKept, Unobserved};
-    let unanswered = |outcome| if outcome == Outcome::Unobserved { Unobserved } else { None };
+    use Absence::{HttpError, NeverKept, None, NotKept, Unobserved};
+    let unanswered = |ending: &Ending| match (ending.outcome, ending.http_status()) {
+        (Outcome::Unobserved, _) => Unobserved,
+        (_, Some(300..)) => HttpError,
+        _ => None,
+    };
     match event {
         Event::Operation(operation) => {
             let (ending, was_kept) = (&operation.ending, operation.opening.content.is_some());
@@ -32,15 +38,15 @@ pub fn reasons(header: &Header, event: &Event) -> [Absence; 2] {
             let response = match operation.response() {
                 Some(response) => of_message(response),
                 _ if has_result && !was_kept => NotKept,
-                _ => unanswered(ending.outcome),
+                _ => unanswered(ending),
             };
             [of_message(operation.request()), response]
         }
         Event::Model(call) if call.ending.outcome == Outcome::Ok => [NotKept; 2],
-        Event::Model(call) => [NotKept, unanswered(call.ending.outcome)],
+        Event::Model(call) => [NotKept, unanswered(&call.ending)],
         Event::Tool(call) if call.result.is_some() => [NotKept; 2],
         Event::Tool(call) if call.opening.tool.hosted.is_some() => [NotKept, NeverKept],
-        Event::Tool(call) => [NotKept, unanswered(call.ending.outcome)],
+        Event::Tool(call) => [NotKept, unanswered(&call.ending)],
         Event::ServerFailed(_) if !header.spans.reads_stderr => [None, NotKept],
         Event::Api(call) if call.method().is_some() => [NotKept, NeverKept],
         Event::Api(_) | Event::OAuth(_) => [NeverKept; 2],
