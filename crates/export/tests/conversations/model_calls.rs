@@ -120,6 +120,23 @@ fn a_hosted_tool_has_a_span_and_is_not_waited_for() {
 }
 
 #[test]
+fn a_streamed_message_is_kept_once_with_or_without_its_pieces() {
+    let piece = json!({"type": "response.output_text.delta", "delta": "Hello"});
+    let item = json!({"type": "message", "content": [{"type": "output_text", "text": "Hello"}]});
+    let events = [
+        piece,
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"status": "completed"}}),
+    ];
+    for events in [&events[..], &events[1..]] {
+        let mut tap = Transcript::tap_with(|setup| setup.header.spans.capture_content = true);
+        tap.streamed(RESPONSES, &[], &json!({"model": "m", "stream": true, "input": "Hi"}), events);
+        let said = r#"[{"role":"assistant","parts":[{"type":"text","content":"Hello"}],"finish_reason":"stop"}]"#;
+        tap.finish().assert_has(0, json!({"gen_ai.output.messages": said}));
+    }
+}
+
+#[test]
 fn gemini_is_read_as_events_and_as_an_array() {
     let usage = json!({"promptTokenCount": 40, "cachedContentTokenCount": 10, "toolUsePromptTokenCount": 2, "candidatesTokenCount": 5, "thoughtsTokenCount": 3});
     let events = [

@@ -62,6 +62,8 @@ pub struct Reply {
     /// Whether a whole message has come, as opposed to pieces of one. It needs no finish reason.
     pub(super) has_whole_message: bool,
     pub(super) has_called_a_tool: bool,
+    /// Whether any text has come in pieces, so that a finished message only repeats it.
+    pub(super) has_streamed_text: bool,
     pub(super) now: Timestamp,
     /// The tool calls whose arguments are still arriving, by their index in the stream.
     pub(super) unfinished: BTreeMap<u64, RequestedTool>,

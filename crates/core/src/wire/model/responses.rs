@@ -93,11 +93,18 @@ pub fn read(reply: &mut Reply, event: &Object) {
         }
         "output_item.done" => {
             let since = reply.unfinished.remove(&index).and_then(|call| call.hosted);
-            if let Some(call) = tool_call(&event.object("item"), since.unwrap_or(reply.now)) {
+            let item = event.object("item");
+            if let Some(call) = tool_call(&item, since.unwrap_or(reply.now)) {
                 reply.add(Part::ToolCall(call));
+            } else if !reply.has_streamed_text && item.string("type").as_deref() == Some("message")
+            {
+                reply.add_all(message(&item).parts);
             }
         }
-        "output_text.delta" | "refusal.delta" => reply.add(Part::Text { content: piece() }),
+        "output_text.delta" | "refusal.delta" => {
+            reply.has_streamed_text = true;
+            reply.add(Part::Text { content: piece() })
+        }
         "reasoning_text.delta" | "reasoning_summary_text.delta" => {
             reply.add(Part::Reasoning { content: piece() })
         }
