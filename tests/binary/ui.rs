@@ -112,8 +112,10 @@ fn a_search_finds_old_and_new_calls_until_it_is_stopped() {
     let text = "TROMS%C3%98";
     let search = || ui.get(&format!("/api/search?text={text}"));
     let listed = |text| ui.get(&format!("/api/calls?count=9&grep={text}"))["total"].clone();
-    wait_until("a match", || search() == json!({"progress": 1.0, "done": true}));
-    assert_eq!([listed(text), listed("other")], [1, 0]);
+    wait_until("a match", || {
+        search() == json!({"progress": 1.0, "done": true}) && listed(text) == 1
+    });
+    assert_eq!(listed("other"), 0);
     // Another page's search does not replace this one.
     wait_until("another search", || ui.get("/api/search?text=oslo")["done"] == true);
     assert_eq!([listed(text), listed("oslo")], [1, 3]);

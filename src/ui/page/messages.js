@@ -9,6 +9,8 @@ import { fold, note } from "./parts.js";
 
 /** A longer text is folded away, so that the conversation can be skimmed. */
 const MAX_UNFOLDED_LENGTH = 2000;
+/** A host's own instructions are folded away sooner, since they are the same in every run. */
+const MAX_UNFOLDED_SYSTEM_LENGTH = 200;
 export const SETUP_IS_EARLIER =
   "Instructions and tool definitions are recorded only with the first call that sends them.";
 
@@ -25,9 +27,9 @@ export const messagesIn = listIn;
 /** @type {(value: unknown) => string} */
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
-/** @type {(key: string, text: string, show: (text: string) => Child[]) => Child[]} */
-function foldedIfLong(key, text, show) {
-  if (text.length <= MAX_UNFOLDED_LENGTH) return show(text);
+/** @type {(key: string, text: string, show: (text: string) => Child[], limit?: number) => Child[]} */
+function foldedIfLong(key, text, show, limit = MAX_UNFOLDED_LENGTH) {
+  if (text.length <= limit) return show(text);
   const label = `${counted(text.length, "character")}: ${text.slice(0, 60).replace(/\s+/g, " ")}…`;
   return [fold(key, label, () => show(text))];
 }
@@ -35,14 +37,15 @@ function foldedIfLong(key, text, show) {
 /** @type {(text: string) => Child[]} */
 const prose = (text) => [h("p", "prose", text)];
 
-/** @type {(part: Part, key: string) => Child[]} */
-function partOf(part, key) {
+/** @type {(part: Part, key: string, role: unknown) => Child[]} */
+function partOf(part, key, role) {
   /** @type {(label: string) => HTMLElement} */
   const heading = (label) =>
     h("div", "dim", label, part.name && h("code", {}, ` ${asText(part.name)}`));
+  const limit = role === "system" ? MAX_UNFOLDED_SYSTEM_LENGTH : MAX_UNFOLDED_LENGTH;
   switch (part.type) {
     case "text":
-      return foldedIfLong(key, asText(part.content), prose);
+      return foldedIfLong(key, asText(part.content), prose, limit);
     case "reasoning":
       return [heading("Reasoning"), ...foldedIfLong(key, asText(part.content), prose)];
     case "tool_call":
@@ -73,7 +76,7 @@ export const messageList = (messages, key) =>
       "article",
       role === "assistant" ? "message assistant" : "message",
       h("strong", {}, speaker(role, [parts ?? []].flat())),
-      [parts ?? []].flat().flatMap((part, index) => partOf(part, `${key}-${at}-${index}`)),
+      [parts ?? []].flat().flatMap((part, index) => partOf(part, `${key}-${at}-${index}`, role)),
     ),
   );
 
