@@ -150,6 +150,7 @@ def test_the_search_finds_arguments_results_errors_and_logs(page):
         ("茶", "ok"),
         ("Better late", "cancelled"),
         ("-32000", "ok"),
+        ("DROW-gol", "tool_error"),
     ]:
         search(page, text)
         expect(rows(page).locator(".outcome")).to_have_text([outcome])

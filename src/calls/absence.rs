@@ -18,7 +18,7 @@ pub enum Absence {
     NeverKept,
     /// A response may have come, but toolspan did not see it.
     Unobserved,
-    /// The response was an HTTP error, with no body or with one that is not in the protocol's format.
+    /// The response was an HTTP error, in which no message of the protocol was read.
     HttpError,
 }
 

@@ -53,7 +53,7 @@ function absent(call, side, absence, bytes) {
     case "http_error":
       return emptyState(
         "The response was an HTTP error",
-        note("It had no body, or one that is not an error in the API's own format."),
+        note("toolspan read no message in it. It keeps only errors in the API's own format."),
       );
     default:
       return emptyState(`It has no ${side}`);
