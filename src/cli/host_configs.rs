@@ -1,10 +1,10 @@
 //! Selects the host configs and servers that `install`, `uninstall` and `doctor` work on, and
 //! formats them for display.
 
-use std::env::{current_exe, home_dir};
+use std::env::home_dir;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use toolspan_core::redact::Redactor;
 use toolspan_core::text::{near_names, printable};
 
@@ -12,9 +12,8 @@ use super::folders::{abbreviate, parse_path};
 use super::sources::Sources;
 use crate::hosts::agent::AgentHost;
 use crate::hosts::file::HostFile;
-use crate::hosts::locations::{Host, Location, is_same_file};
+use crate::hosts::locations::{Host, Location};
 use crate::hosts::remote::Remote;
-use crate::hosts::servers::OUR_NAME;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hosts")]
@@ -91,15 +90,6 @@ impl HostConfig {
             (None, _) => path,
         }
     }
-}
-
-/// Returns the path of this binary. A link to it on `PATH` is preferred, since the link still works
-/// after a package upgrade.
-pub fn our_path() -> Result<String> {
-    let binary = current_exe().context("cannot tell where toolspan is")?;
-    let link = which::which(OUR_NAME).ok().filter(|link| is_same_file(link, &binary));
-    let path = std::path::absolute(link.unwrap_or(binary))?;
-    path.into_os_string().into_string().ok().context("toolspan's own path is not UTF-8")
 }
 
 /// Quotes and joins the words as they would be typed in a shell.

@@ -23,6 +23,7 @@ mod masking;
 mod model;
 pub mod options;
 mod output;
+mod own_binary;
 mod pem;
 mod prices;
 mod report;

@@ -12,4 +12,5 @@ pub mod remote;
 pub mod servers;
 #[cfg(test)]
 mod tests;
+pub mod transient;
 pub mod wrapping;

@@ -96,6 +96,7 @@ impl Request<'_> {
         // A bare name, or a path that starts with a variable, is the user's choice and is kept.
         let is_another_copy =
             Path::new(launch.program()).has_root() && launch.program() != self.ours;
+        let is_unreliable = || launch.program_is_gone() || launch.transient_folder().is_some();
         match launch.wrapping(self.ours) {
             Wrapping::None if launch.name.trim().is_empty() => Step::Skip("it has no name"),
             Wrapping::None if launch.has_arguments_in_command() => {
@@ -108,7 +109,7 @@ impl Request<'_> {
                 launch.wrap(self.ours),
             ),
             Wrapping::Installed(prefix) if is_another_copy => update_path(prefix),
-            Wrapping::ByHand(prefix) if launch.program_is_gone() => update_path(prefix),
+            Wrapping::ByHand(prefix) if is_unreliable() => update_path(prefix),
             Wrapping::Unfinished => Step::Skip(Wrapping::UNFINISHED),
             _ => Step::AlreadyDone,
         }

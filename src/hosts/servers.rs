@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::document::{Document, Member, Node};
+use super::transient::Transient;
 
 /// The key paths under which hosts list their servers. `*` matches any key.
 const LISTS: [&[&str]; 8] = [
@@ -174,10 +175,16 @@ impl<'a> Launch<'a> {
         Path::new(self.program()).has_root() && !Path::new(self.program()).exists()
     }
 
+    /// Returns the kind of transient folder that the program is in, if the entry gives its path.
+    pub fn transient_folder(&self) -> Option<Transient> {
+        let program = Path::new(self.program());
+        if program.has_root() { Transient::of_file(program) } else { None }
+    }
+
     /// Tells how the entry is wrapped. `ours` is the path of this binary, which may have been
     /// renamed.
     pub fn wrapping(&self, ours: &str) -> Wrapping<'_> {
-        let is_ours = |program: &str| program == ours || stem(program) == OUR_NAME;
+        let is_ours = |program: &str| program == ours || has_our_name(program);
         let separator = (1..self.words.len() - 1).find(|index| self.words[*index] == "--");
         let prefix = separator.map(|separator| &self.words[..=separator]);
         let installed = options_for(self.name);
@@ -217,6 +224,13 @@ pub fn options_for(name: &str) -> Vec<String> {
     } else {
         vec!["--name".into(), name.into(), "--".into()]
     }
+}
+
+/// npm's launcher ends in `.cmd` on Windows, and `npx` and `uvx` take a version after the name.
+fn has_our_name(program: &str) -> bool {
+    stem(program).strip_prefix(OUR_NAME).is_some_and(|rest| {
+        matches!(rest, "" | ".cmd") || rest.starts_with('@') || rest.starts_with("==")
+    })
 }
 
 /// Returns a program's name without its folder or `.exe`. The path may be from another platform.

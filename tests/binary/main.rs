@@ -16,6 +16,7 @@ mod http;
 mod indexes;
 mod inside;
 mod install;
+mod lasting_copy;
 mod launchers;
 mod lifecycle;
 mod manuals;

@@ -3,6 +3,7 @@
 //! A server that a host starts has neither this shell's variables nor this command's flags. So the
 //! settings of each wrapped entry are worked out as its own wrapper would work them out.
 
+mod binaries;
 mod checks;
 mod collector;
 mod recordings;

@@ -13,9 +13,10 @@ use toolspan_store::replay::PastRecordings;
 
 use super::checks::{Checks, Verdict};
 use super::collector::Destinations;
-use super::recordings;
-use crate::cli::host_configs::{HostConfig, HostSelection, our_path};
+use super::{binaries, recordings};
+use crate::cli::host_configs::{HostConfig, HostSelection};
 use crate::cli::options::Definition;
+use crate::cli::own_binary::OwnBinary;
 use crate::cli::server_name::server_name;
 use crate::cli::settings::wrapper_settings;
 use crate::hosts::remote::Remote;
@@ -23,7 +24,7 @@ use crate::hosts::servers::{Launch, Server, ServerKind, Wrapping};
 
 struct ServerChecker<'a> {
     definition: Definition,
-    our_path: String,
+    binary: OwnBinary,
     store: Option<Store>,
     destinations: &'a mut Destinations,
     /// The recordings of each state folder, so that a folder is read only once.
@@ -41,7 +42,7 @@ pub fn check(
     let mut checks = Checks::default();
     let mut checker = ServerChecker {
         definition,
-        our_path: our_path()?,
+        binary: OwnBinary::find()?,
         store,
         destinations,
         past_recordings: BTreeMap::new(),
@@ -60,8 +61,10 @@ pub fn check(
             checks.add(Verdict::Info, config.title());
         }
         for server in &servers {
-            let (verdict, text) = checker.check(config, server);
-            checks.add(verdict, format!("  {}: {text}", printable(&server.title())));
+            let result = checker.check(config, server);
+            for (verdict, text) in [result].into_iter().chain(checker.check_binary(server)) {
+                checks.add(verdict, format!("  {}: {text}", printable(&server.title())));
+            }
         }
     }
     if !checker.has_seen_traced {
@@ -89,7 +92,7 @@ impl ServerChecker<'_> {
                 return (Verdict::Info, format!("not wrapped, because {reason}"));
             }
         };
-        let wrapping = launch.wrapping(&self.our_path);
+        let wrapping = launch.wrapping(&self.binary.path);
         let program = launch.program();
         self.has_seen_traced |= wrapping != Wrapping::None;
         match wrapping {
@@ -101,13 +104,24 @@ impl ServerChecker<'_> {
                 Verdict::Problem,
                 format!("{program} no longer exists. `toolspan install` updates the path."),
             ),
-            _ if !program.contains('$') && which::which(program).is_err() => {
+            _ if !program.contains('$') && !binaries::is_found(program) => {
                 (Verdict::Problem, format!("{program} is not on the PATH"))
             }
             Wrapping::Installed(prefix) | Wrapping::ByHand(prefix) => {
                 self.check_wrapper(server, &launch, &prefix[1..])
             }
         }
+    }
+
+    fn check_binary(&self, server: &Server) -> Option<(Verdict, String)> {
+        let ServerKind::Stdio(launch) = server.kind() else { return None };
+        let wrapping = launch.wrapping(&self.binary.path);
+        if launch.program_is_gone()
+            || !matches!(wrapping, Wrapping::Installed(_) | Wrapping::ByHand(_))
+        {
+            return None;
+        }
+        Some((Verdict::Warning, binaries::warning(&launch, &self.binary)?))
     }
 
     /// Gives `None` unless a sidecar has listened at the entry's address.

@@ -12,14 +12,16 @@ use toolspan_core::text::counted;
 
 use self::preview::Preview;
 use super::folders::abbreviate;
-use super::host_configs::{HostConfig, HostSelection, our_path, redactor};
+use super::host_configs::{HostConfig, HostSelection, redactor};
 use super::options::Folders;
 use super::output::print;
+use super::own_binary::{LastingCopy, OwnBinary};
 use super::settings::wrapper_settings;
 use super::sources::{Environment, Sources, parse_bool};
 use crate::hosts::file::HostFile;
 use crate::hosts::plan::{Goal, Plan, Request, Step};
 use crate::hosts::servers::OUR_NAME;
+use crate::hosts::transient::lasting_copy;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,12 +52,14 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
         .context("no wrapped server would start")?;
     }
     let configs = args.selection.read()?;
-    let our_path = our_path()?;
+    let binary = OwnBinary::find()?;
+    let copy = if goal == Goal::Wrapped { binary.needed_copy()? } else { None };
+    let our_path = copy.as_ref().map_or(&binary.path, |copy| &copy.path);
     let mut preview = Preview::new(goal, redactor(sources), &configs, folders.store());
     let mut changes = Vec::new();
     let mut has_failed = false;
     for config in &configs {
-        let ours = if config.location.is_shared { OUR_NAME } else { &our_path };
+        let ours = if config.location.is_shared { OUR_NAME } else { our_path };
         let request = Request { goal, ours, names: &args.selection.servers };
         let planned = config.file.as_ref().map_err(|error| format!("{error:#}")).and_then(|file| {
             Ok((file, request.plan(&file.document).map_err(|error| error.to_string())?))
@@ -74,10 +78,12 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
             }
         }
     }
+    let copy = copy.filter(|it| preview.relies_on(&it.path) && !binary.is_same_build(&it.path));
+    if let Some(copy) = &copy {
+        preview.add_copy(copy);
+    }
     preview.print()?;
-    let servers = changes.iter().map(|change| change.servers).sum();
-    let what =
-        format!("{} in {}", counted(servers, "server"), counted(changes.len() as u64, "file"));
+    let (verb, what) = summary(&changes, copy.as_ref());
     if preview.is_empty() && goal == Goal::Wrapped && !has_failed {
         if args.selection.files.is_empty() {
             warn!("found no MCP servers. Add one to a host, or name its config with --file.");
@@ -85,12 +91,21 @@ pub fn run(goal: Goal, args: &Args, folders: &Folders, sources: &Sources) -> Res
             warn!("found nothing under mcpServers, servers, mcp_servers or context_servers");
         }
         has_failed = true;
-    } else if changes.is_empty() {
+    } else if changes.is_empty() && copy.is_none() {
         print(if has_failed { "Nothing was changed." } else { "Nothing to change." })?;
     } else if args.dry_run {
-        print(format!("Would change {what}."))?;
-    } else if args.yes || confirm(&format!("Change {what}?"))? {
-        has_failed |= !write(goal, &changes, folders)?;
+        print(format!("Would {} {what}.", verb.to_lowercase()))?;
+    } else if args.yes || confirm(&format!("{verb} {what}?"))? {
+        // The copy comes first, so that no entry names a file that is missing.
+        if let Some(copy) = &copy {
+            binary.copy_to(copy)?;
+            print(format!("Copied toolspan to {}.", abbreviate(copy.path.as_ref())))?;
+        }
+        let written = write(&changes, folders)?;
+        has_failed |= written < changes.len();
+        if written > 0 || copy.is_some() {
+            advise(goal)?;
+        }
     } else {
         print("Nothing was changed.")?;
     }
@@ -104,6 +119,18 @@ impl<'a> FileChange<'a> {
     }
 }
 
+/// Returns the verb and the object of a sentence that says what will be done.
+fn summary(changes: &[FileChange], copy: Option<&LastingCopy>) -> (&'static str, String) {
+    let servers = changes.iter().map(|change| change.servers).sum();
+    let entries =
+        format!("{} in {}", counted(servers, "server"), counted(changes.len() as u64, "file"));
+    match (copy, changes) {
+        (None, _) => ("Change", entries),
+        (Some(_), []) => ("Copy", OUR_NAME.into()),
+        (Some(_), _) => ("Copy", format!("{OUR_NAME} and change {entries}")),
+    }
+}
+
 fn confirm(question: &str) -> Result<bool> {
     let mut output = io::stdout();
     write!(output, "{question} [y/N] ").and_then(|()| output.flush())?;
@@ -114,8 +141,8 @@ fn confirm(question: &str) -> Result<bool> {
     Ok(answer.trim().eq_ignore_ascii_case("y") || parse_bool(&answer) == Ok(true))
 }
 
-/// Writes the changes, and returns whether every file was written.
-fn write(goal: Goal, changes: &[FileChange], folders: &Folders) -> Result<bool> {
+/// Writes the changes, and returns how many files were written.
+fn write(changes: &[FileChange], folders: &Folders) -> Result<usize> {
     let store = folders.store().context("there is no home folder for backups; pass --state-dir")?;
     let mut written = 0;
     for FileChange { config, file, text, .. } in changes {
@@ -128,12 +155,19 @@ fn write(goal: Goal, changes: &[FileChange], folders: &Folders) -> Result<bool> 
             Err(error) => warn!("{path}: {error:#}. It was left alone."),
         }
     }
-    match (written, goal) {
-        (0, _) => {}
-        (_, Goal::Wrapped) => print(
+    Ok(written)
+}
+
+fn advise(goal: Goal) -> Result<()> {
+    if goal == Goal::Wrapped {
+        return print(
             "Restart the host and use a tool. `toolspan ui` shows the calls, and `toolspan doctor` checks the set-up.",
-        )?,
-        (_, Goal::Unwrapped) => print("Restart the host for this to take effect.")?,
+        );
     }
-    Ok(written == changes.len())
+    // A config that was not read, such as one outside the usual places, may still name the copy.
+    if let Some(copy) = lasting_copy().filter(|copy| copy.exists()) {
+        let copy = abbreviate(&copy);
+        print(format!("The copy of toolspan at {copy} stays. Delete it once no config names it."))?;
+    }
+    print("Restart the host for this to take effect.")
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -16,6 +17,7 @@ use toolspan_store::replay::PastRecordings;
 use crate::cli::folders::abbreviate;
 use crate::cli::host_configs::{HostConfig, command_line};
 use crate::cli::output::print_styled;
+use crate::cli::own_binary::LastingCopy;
 use crate::hosts::plan::{Change, Goal, Plan, Step};
 use crate::hosts::remote::Remote;
 use crate::hosts::servers::{Server, ServerKind};
@@ -33,6 +35,8 @@ pub struct Preview {
     redactor: Redactor,
     past_recordings: Option<PastRecordings>,
     lines: Vec<String>,
+    /// The programs that the entries will run, including the entries that are only suggested.
+    programs: HashSet<String>,
     /// The ports that entries or our other commands already use.
     taken_ports: HashSet<u16>,
     unsuggested_ports: RangeInclusive<u16>,
@@ -54,12 +58,23 @@ impl Preview {
         let past_recordings =
             if remotes.is_empty() { None } else { store.as_ref().map(PastRecordings::of) };
         let taken_ports = remotes.into_iter().flatten().chain(OUR_OTHER_PORTS).collect();
-        let unsuggested_ports = FIRST_PORT..=u16::MAX;
-        Self { goal, redactor, past_recordings, lines: Vec::new(), taken_ports, unsuggested_ports }
+        Self {
+            goal,
+            redactor,
+            past_recordings,
+            lines: Vec::new(),
+            programs: HashSet::new(),
+            taken_ports,
+            unsuggested_ports: FIRST_PORT..=u16::MAX,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
+    }
+
+    pub fn relies_on(&self, program: &str) -> bool {
+        self.programs.contains(program)
     }
 
     pub fn print(&self) -> Result<()> {
@@ -89,6 +104,16 @@ impl Preview {
         self.add_section(config, lines);
     }
 
+    pub fn add_copy(&mut self, copy: &LastingCopy) {
+        let path = Path::new(&copy.path);
+        let state = if path.exists() { "replaces the different one" } else { "will be made" };
+        self.lines.extend([
+            format!("This toolspan is in {}, so entries run a copy of it.", copy.reason),
+            format!("The copy {state} at {}.", printable(&abbreviate(path))),
+            String::new(),
+        ]);
+    }
+
     fn add_section(&mut self, config: &HostConfig, lines: Vec<String>) {
         if !lines.is_empty() {
             self.lines.push(format!("{TITLE}{}{TITLE:#}", printable(&config.title())));
@@ -106,6 +131,7 @@ impl Preview {
         let name = printable(&server.title());
         match step {
             Step::Change(Change { old_prefix, new_prefix, server: command, .. }) => {
+                self.programs.extend(new_prefix.first().cloned());
                 let [before, after] = [old_prefix, new_prefix].map(|it| self.outline(it, command));
                 let mut lines = vec![
                     format!("{HUNK_HEADER}@@ {name}, line {} @@{HUNK_HEADER:#}", server.line()),
@@ -123,7 +149,12 @@ impl Preview {
                 lines
             }
             Step::AlreadyDone if self.goal == Goal::Unwrapped => Vec::new(),
-            Step::AlreadyDone => vec![format!("  {name} is already wrapped.")],
+            Step::AlreadyDone => {
+                if let ServerKind::Stdio(launch) = server.kind() {
+                    self.programs.insert(launch.program().into());
+                }
+                vec![format!("  {name} is already wrapped.")]
+            }
             Step::Skip(reason) => vec![format!("  {name} is left alone: {reason}.")],
             Step::Remote => match remote(server) {
                 Some(Ok(remote)) if self.has_sidecar(&remote) => {
@@ -194,6 +225,7 @@ impl Preview {
         if remote.may_use_oauth() {
             lines.push("    Or, if it signs in with OAuth, use this entry, which needs no `toolspan http`:".into());
             lines.extend(indented(remote.through_bridge(ours, &self.redactor)));
+            self.programs.insert(ours.into());
         }
         let others = Vec::from_iter(remote.other_keys().map(printable));
         if !others.is_empty() {

@@ -1,0 +1,28 @@
+//! Checks the toolspan binary that a wrapped entry runs.
+
+use std::path::Path;
+
+use crate::cli::own_binary::OwnBinary;
+use crate::hosts::servers::Launch;
+use crate::hosts::transient::{Transient, lasting_copy};
+
+/// Whether a host would find `program`. `npx` and `uvx` put a transient folder on this process's
+/// `PATH`, and a host does not get that folder.
+pub fn is_found(program: &str) -> bool {
+    let is_on_hosts_path = |found: &Path| found.parent().and_then(Transient::of_folder).is_none();
+    which::which_all(program).is_ok_and(|mut candidates| {
+        candidates.any(|found| Path::new(program).has_root() || is_on_hosts_path(&found))
+    })
+}
+
+/// Says what is wrong with a binary that starts today.
+pub fn warning(launch: &Launch, own: &OwnBinary) -> Option<String> {
+    let program = launch.program();
+    let is_copy = lasting_copy().is_some_and(|copy| copy == Path::new(program));
+    let fault = match launch.transient_folder() {
+        Some(folder) => format!("is in {folder}"),
+        None if is_copy && !own.is_same_build(program) => "is a copy of another build".into(),
+        None => return None,
+    };
+    Some(format!("{program} {fault}. Run `toolspan install` again."))
+}
