@@ -1,0 +1,1 @@
+"""Checks of the packages that packaging/build.py makes."""
