@@ -1,7 +1,7 @@
 //! An HTTP/1.1 server and client with a thread for each connection, and so little else to wait for.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::thread;
 use std::time::Instant;
 
@@ -9,20 +9,24 @@ use anyhow::{Context, Result, ensure};
 
 use crate::script::{Message, Script, Turn};
 
+/// TCP, or TLS over it.
+pub trait Socket: Read + Write {}
+
+impl<T: Read + Write> Socket for T {}
+
 pub struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Box<dyn Socket>>,
     pub head: String,
     pub body: Vec<u8>,
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream) -> Result<Self> {
-        stream.set_nodelay(true)?;
-        let stream = BufReader::with_capacity(64 << 10, stream);
-        Ok(Self { stream, head: String::new(), body: Vec::new() })
+    pub fn new(socket: impl Socket + 'static) -> Self {
+        let stream = BufReader::with_capacity(64 << 10, Box::new(socket) as Box<dyn Socket>);
+        Self { stream, head: String::new(), body: Vec::new() }
     }
 
-    pub fn output(&mut self) -> &mut TcpStream {
+    pub fn output(&mut self) -> &mut Box<dyn Socket> {
         self.stream.get_mut()
     }
 
@@ -63,14 +67,14 @@ impl Connection {
 
 /// Serves until this program ends.
 pub fn listen(
-    serve: impl Fn(Connection) -> Result<()> + Clone + Send + 'static,
+    serve: impl Fn(TcpStream) -> Result<()> + Clone + Send + 'static,
 ) -> Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let serve = serve.clone();
-            thread::spawn(move || Connection::new(stream).and_then(serve));
+            thread::spawn(move || stream.set_nodelay(true).map(|()| serve(stream)));
         }
     });
     Ok(address)
@@ -115,16 +119,22 @@ pub fn path(script: Script) -> &'static str {
     if script == Script::Model { "/v1/chat/completions" } else { "/mcp" }
 }
 
+pub fn dial(address: impl ToSocketAddrs) -> Result<TcpStream> {
+    let stream = TcpStream::connect(address)?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
 /// Makes the calls on so many connections, and gives the seconds that each took.
 pub fn call(
-    address: SocketAddr,
+    host: &str,
+    connect: impl Fn() -> Result<Connection> + Sync,
     script: Script,
     ids: &(impl Fn() -> Option<u64> + Sync),
     connections: usize,
 ) -> Result<Vec<f64>> {
     let converse = || {
-        let connection = Connection::new(TcpStream::connect(address)?)?;
-        let mut client = Client { connection, address, script, session: 0 };
+        let mut client = Client { connection: connect()?, host: host.into(), script, session: 0 };
         std::iter::from_fn(ids).map(|id| client.call(id)).collect::<Result<Vec<f64>>>()
     };
     thread::scope(|scope| {
@@ -136,7 +146,7 @@ pub fn call(
 
 struct Client {
     connection: Connection,
-    address: SocketAddr,
+    host: String,
     script: Script,
     /// The call that began it.
     session: u64,
@@ -169,7 +179,7 @@ impl Client {
     }
 
     fn exchange(&mut self, method: &str, body: &Message, in_session: bool) -> Result<&[u8]> {
-        let (path, host) = (path(self.script), self.address);
+        let (path, host) = (path(self.script), &self.host);
         let mut head = format!(
             "{method} {path} HTTP/1.1\r\nHost: {host}\r\nAccept: application/json, text/event-stream\r\n"
         );

@@ -2,6 +2,7 @@
 //!
 //! `docs/reference/performance.md` has the method.
 
+mod accounts;
 mod agent;
 mod footprint;
 mod http;
@@ -14,6 +15,7 @@ mod soak;
 mod stdio;
 mod subject;
 mod tls_server;
+mod tunnel;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -68,13 +70,8 @@ enum Command {
         #[arg(long, default_value = "10000")]
         recordings: NonZeroU64,
     },
-    /// Mixed calls, with a collector that comes and goes
-    Soak {
-        transport: subject::Transport,
-        /// At most this many calls a second
-        #[arg(long, default_value = "10000")]
-        rate: NonZeroU64,
-    },
+    /// A flood of mixed calls, with checks on memory, the state folder and the count of spans
+    Soak(soak::Options),
     #[command(hide = true)]
     Server { script: Script },
     #[command(hide = true)]
@@ -94,7 +91,7 @@ fn main() -> Result<()> {
         Command::Agent { rounds } => agent::run(&binary()?, rounds.get()),
         Command::Idle { seconds } => footprint::idle(&binary()?, Duration::from_secs(seconds)),
         Command::Read { calls, recordings } => reading::run(&binary()?, calls, recordings.get()),
-        Command::Soak { transport, rate } => soak::run(&binary()?, transport, rate.get()),
+        Command::Soak(options) => soak::run(&binary()?, &options),
         Command::Server { script } => stdio::serve(script),
         Command::Relay { script } => stdio::relay(script),
     }

@@ -45,6 +45,11 @@ impl Gauges {
         field(&self.path("status"), "VmRSS:") / 1024.0
     }
 
+    /// The kernel keeps this, so no peak falls between two samples.
+    pub fn peak_resident_mib(self) -> f64 {
+        field(&self.path("status"), "VmHWM:") / 1024.0
+    }
+
     /// Without the pages of the binary, which all copies share.
     pub fn private_mib(self) -> f64 {
         field(&self.path("status"), "RssAnon:") / 1024.0

@@ -2,11 +2,11 @@
 //! would not take its time from the cores that are being measured.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::io::{ErrorKind, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::Result;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
@@ -16,7 +16,18 @@ use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 
-use crate::http;
+use crate::http::{self, Connection};
+
+const SLOW_ANSWER: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Default)]
+pub enum Mood {
+    #[default]
+    Up,
+    Slow,
+    /// It hangs up on every request.
+    Down,
+}
 
 enum Export {
     Traces(Vec<u8>),
@@ -25,7 +36,7 @@ enum Export {
 
 pub struct Sink {
     pub address: SocketAddr,
-    is_down: Arc<AtomicBool>,
+    mood: Arc<Mutex<Mood>>,
     exports: Receiver<Export>,
     pub tally: Tally,
 }
@@ -38,20 +49,27 @@ pub struct Tally {
     /// Those of the calls whose end toolspan did not see.
     pub unobserved: u64,
     pub notifications: u64,
-    /// toolspan's own spans, of its connections to the upstream.
-    pub connections: u64,
+    /// toolspan's own spans, of the server's start and of its connections to the upstream.
+    pub own: u64,
     pub counted: u64,
     pub counted_exactly: u64,
-    /// The latest value of each of toolspan's counters.
-    counters: HashMap<String, i64>,
+    /// The latest value of each counter, by its name and its encoded resource.
+    counters: HashMap<(String, Vec<u8>), i64>,
 }
 
 impl Sink {
     pub fn start() -> Result<Self> {
-        let ((keep, exports), is_down) = (channel(), Arc::<AtomicBool>::default());
-        let hangs_up = is_down.clone();
-        let address = http::listen(move |mut connection| {
-            while connection.receive()? && !hangs_up.load(Relaxed) {
+        let ((keep, exports), mood) = (channel(), Arc::<Mutex<Mood>>::default());
+        let shared = mood.clone();
+        let address = http::listen(move |tcp| {
+            let mut connection = Connection::new(tcp.try_clone()?);
+            while connection.receive()? {
+                let mood = *shared.lock().expect("no holder panics");
+                match mood {
+                    Mood::Up => {}
+                    Mood::Slow if stays_connected(&tcp, SLOW_ANSWER)? => {}
+                    Mood::Slow | Mood::Down => break,
+                }
                 let is_traces = connection.head.starts_with("post /v1/traces");
                 let body = std::mem::take(&mut connection.body);
                 keep.send(if is_traces { Export::Traces(body) } else { Export::Metrics(body) })?;
@@ -59,12 +77,11 @@ impl Sink {
             }
             Ok(())
         })?;
-        Ok(Self { address, is_down, exports, tally: Tally::default() })
+        Ok(Self { address, mood, exports, tally: Tally::default() })
     }
 
-    /// While down, it hangs up on every request.
-    pub fn set_down(&self, is_down: bool) {
-        self.is_down.store(is_down, Relaxed);
+    pub fn set_mood(&self, mood: Mood) {
+        *self.mood.lock().expect("no holder panics") = mood;
     }
 
     /// Adds what has come to the tally.
@@ -81,7 +98,8 @@ impl Sink {
 
 impl Tally {
     pub fn counter(&self, name: &str) -> u64 {
-        self.counters.get(name).map_or(0, |count| count.unsigned_abs())
+        let of_name = self.counters.iter().filter(|((counter, _), _)| counter == name);
+        of_name.map(|(_, count)| count.unsigned_abs()).sum()
     }
 
     fn add_spans(&mut self, request: ExportTraceServiceRequest) -> Result<()> {
@@ -95,7 +113,7 @@ impl Tally {
             self.calls += u64::from(is_call);
             self.unobserved += u64::from(text(&span, "toolspan.outcome") == Some("unobserved"));
             self.notifications += u64::from(span.name.starts_with("notifications/"));
-            self.connections += u64::from(span.name == "upstream connect");
+            self.own += u64::from(matches!(&*span.name, "start server" | "upstream connect"));
             if let Some(method) = text(&span, "toolspan.tokens.method") {
                 self.counted += 1;
                 self.counted_exactly += u64::from(method == "o200k_base");
@@ -105,16 +123,27 @@ impl Tally {
     }
 
     fn add_metrics(&mut self, request: ExportMetricsServiceRequest) {
-        let scopes = request.resource_metrics.into_iter().flat_map(|run| run.scope_metrics);
-        for metric in scopes.flat_map(|scope| scope.metrics) {
-            if let Some(metric::Data::Sum(sum)) = metric.data
-                && let [point] = &sum.data_points[..]
-                && let Some(number_data_point::Value::AsInt(count)) = point.value
-            {
-                self.counters.insert(metric.name, count);
+        for run in request.resource_metrics {
+            let mut resource = run.resource.unwrap_or_default();
+            resource.attributes.sort_by(|first, second| first.key.cmp(&second.key));
+            for metric in run.scope_metrics.into_iter().flat_map(|scope| scope.metrics) {
+                if let Some(metric::Data::Sum(sum)) = metric.data
+                    && let [point] = &sum.data_points[..]
+                    && let Some(number_data_point::Value::AsInt(count)) = point.value
+                {
+                    self.counters.insert((metric.name, resource.encode_to_vec()), count);
+                }
             }
         }
     }
+}
+
+/// Waits, unless the peer hangs up. toolspan counts a request that it gave up on as unsent, so the sink must too.
+fn stays_connected(tcp: &TcpStream, time: Duration) -> Result<bool> {
+    tcp.set_read_timeout(Some(time))?;
+    let peeked = tcp.peek(&mut [0]);
+    tcp.set_read_timeout(None)?;
+    Ok(peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock))
 }
 
 fn text<'a>(span: &'a Span, name: &str) -> Option<&'a str> {

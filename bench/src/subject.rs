@@ -10,12 +10,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use crate::http::Connection;
 use crate::process::{Gauges, Process};
 use crate::script::Script;
 use crate::sink::Sink;
+use crate::tunnel::Tunnel;
 use crate::{http, stdio};
 
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -42,6 +44,8 @@ const NGINX_CONFIG: &str = "
 pub enum Transport {
     Stdio,
     Http,
+    /// A remote server, through the HTTPS proxy of `toolspan agent`
+    Https,
 }
 
 pub struct Toolspan<'a> {
@@ -53,8 +57,8 @@ pub struct Toolspan<'a> {
 pub struct Subject {
     link: Link,
     script: Script,
-    /// Its home and working folder.
-    pub home: TempDir,
+    /// Its home and working folder. `stderr.log` in it has toolspan's notices.
+    pub home: Arc<TempDir>,
     /// How many the HTTP server has accepted.
     pub connections: Arc<AtomicU64>,
 }
@@ -62,12 +66,14 @@ pub struct Subject {
 enum Link {
     Pipes(stdio::Client),
     Port(Process, SocketAddr),
+    Tunnel(Tunnel),
 }
 
 impl Subject {
     /// With no `toolspan`, the baseline.
     pub fn start(transport: Transport, script: Script, toolspan: Option<Toolspan>) -> Result<Self> {
         let (home, connections) = (tempfile::tempdir()?, Arc::<AtomicU64>::default());
+        let log = || File::create(home.path().join("stderr.log"));
         let link = match (transport, toolspan) {
             (Transport::Stdio, None) => {
                 Link::Pipes(stdio::Client::start(stdio::role("relay", script)?, script)?)
@@ -76,24 +82,31 @@ impl Subject {
                 let (mut command, server) =
                     (toolspan.command(None, home.path()), stdio::role("server", script)?);
                 command.arg("--").arg(server.get_program()).args(server.get_args());
+                command.stderr(log()?);
                 Link::Pipes(stdio::Client::start(command, script)?)
             }
             (Transport::Http, toolspan) => {
                 let accepted = connections.clone();
-                let upstream = http::listen(move |connection| {
+                let upstream = http::listen(move |tcp| {
                     accepted.fetch_add(1, Relaxed);
-                    http::serve(script, connection)
+                    http::serve(script, Connection::new(tcp))
                 })?;
                 front(upstream, script, toolspan, home.path())?
             }
+            (Transport::Https, toolspan) => {
+                let toolspan = toolspan.context("the HTTPS proxy has no baseline")?;
+                let mut agent = toolspan.command(Some("agent"), home.path());
+                agent.stderr(log()?);
+                Link::Tunnel(Tunnel::start(agent, script, home.path())?)
+            }
         };
-        Ok(Self { link, script, home, connections })
+        Ok(Self { link, script, home: home.into(), connections })
     }
 
     pub fn gauges(&self) -> Gauges {
         match &self.link {
             Link::Pipes(client) => client.process.gauges(),
-            Link::Port(process, _) => process.gauges(),
+            Link::Port(process, _) | Link::Tunnel(Tunnel { process, .. }) => process.gauges(),
         }
     }
 
@@ -105,7 +118,13 @@ impl Subject {
     ) -> Result<Vec<f64>> {
         match &mut self.link {
             Link::Pipes(client) => client.call(ids, width),
-            Link::Port(_, address) => http::call(*address, self.script, ids, width),
+            Link::Port(_, address) => {
+                let connect = || http::dial(*address).map(Connection::new);
+                http::call(&address.to_string(), connect, self.script, ids, width)
+            }
+            Link::Tunnel(tunnel) => {
+                http::call(&tunnel.target, || tunnel.connect(), self.script, ids, width)
+            }
         }
     }
 
@@ -118,6 +137,8 @@ impl Subject {
         match self.link {
             Link::Pipes(client) => client.close(),
             Link::Port(process, _) => process.terminate(),
+            // Waiting closes the host's input, which ends it.
+            Link::Tunnel(tunnel) => tunnel.process.wait(),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -27,14 +28,7 @@ pub struct TlsServer {
 impl TlsServer {
     /// Serves one connection at a time, until this program ends. A POST gets the stream.
     pub fn start() -> Result<Self> {
-        let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()])?;
-        let key = PrivatePkcs8KeyDer::from(made.signing_key).into();
-        #[expect(deprecated, reason = "it is the provider that toolspan is built with")]
-        let provider = rustls::crypto::ring::default_provider().into();
-        let config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth();
-        let config = Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key)?);
+        let (config, certificate_pem) = self_signed()?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let (port, (times, event_times)) = (listener.local_addr()?.port(), channel());
         thread::spawn(move || {
@@ -42,8 +36,24 @@ impl TlsServer {
                 _ = serve(tcp, config.clone(), &times);
             }
         });
-        Ok(Self { port, certificate_pem: made.cert.pem(), event_times })
+        Ok(Self { port, certificate_pem, event_times })
     }
+}
+
+/// A server's settings for `localhost` and `127.0.0.1`, and its certificate as PEM.
+pub fn self_signed() -> Result<(Arc<ServerConfig>, String)> {
+    let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()])?;
+    let key = PrivatePkcs8KeyDer::from(made.signing_key).into();
+    let config = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key)?;
+    Ok((Arc::new(config), made.cert.pem()))
+}
+
+#[expect(deprecated, reason = "it is the provider that toolspan is built with")]
+pub fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 fn serve(tcp: TcpStream, config: Arc<ServerConfig>, times: &Sender<Instant>) -> Result<()> {

@@ -2,6 +2,7 @@
 //! and no forwarded byte may change by mistake.
 
 use bytes::Bytes;
+use toolspan_core::wire::call_counter::CallCounter;
 use toolspan_core::wire::frame::{Content, EDGE_BYTES, Frame, FrameBuffer};
 use toolspan_core::wire::lines::Lines;
 use toolspan_core::wire::sse::{SseEvent, SseParser};
@@ -17,6 +18,7 @@ const LIMIT: usize = 40;
 
 pub fn framing(input: &[u8]) {
     lines(input);
+    counted_calls(input);
     events(input);
     gaps(input);
     long_frame(input);
@@ -42,6 +44,12 @@ fn normalised(mut frame: Frame) -> Frame {
         head.truncate(LIMIT);
     }
     frame
+}
+
+fn counted_calls(input: &[u8]) {
+    let mut counter = CallCounter::default();
+    let calls: u64 = input.chunks(chunk_size(input)).map(|chunk| counter.push(chunk)).sum();
+    assert_eq!(calls, CallCounter::default().push(input));
 }
 
 fn lines(input: &[u8]) {

@@ -135,9 +135,10 @@ impl Tally {
                     .add_to_apis(callers.tool.as_deref(), |apis| apis.add_model_call(call));
             }
             Event::Finding(finding) => {
-                if let Problem::Gap { bytes } = finding.problem {
-                    let unobserved = &mut entry(&mut self.servers, name).unobserved_bytes;
-                    *unobserved = unobserved.saturating_add(bytes);
+                if let Problem::Gap { bytes, calls } = finding.problem {
+                    let server = entry(&mut self.servers, name);
+                    server.unobserved_bytes = server.unobserved_bytes.saturating_add(bytes);
+                    server.unread_calls = server.unread_calls.saturating_add(calls);
                 }
                 self.findings.add(name, finding);
             }

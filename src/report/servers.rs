@@ -30,6 +30,7 @@ pub struct ServerTally {
     pub was_called: bool,
     uncounted_results: u64,
     pub unobserved_bytes: u64,
+    pub unread_calls: u64,
 }
 
 #[derive(Serialize)]
@@ -44,6 +45,7 @@ pub struct ServerRow {
     pub uncalled_tokens: u64,
     pub uncounted_results: u64,
     pub unobserved_bytes: u64,
+    pub unread_calls: u64,
     /// This is absent without `--api-calls`, and empty if no API call was seen.
     pub api_hosts: Option<Vec<HostRow>>,
     pub model_calls: Option<ModelUseRow>,
@@ -136,6 +138,7 @@ impl ServerTally {
                 .fold(0, u64::saturating_add),
             uncounted_results: self.uncounted_results,
             unobserved_bytes: self.unobserved_bytes,
+            unread_calls: self.unread_calls,
             api_hosts: self.apis.is_watched().then(|| self.apis.host_rows()),
             model_calls: self.apis.model_row(),
             protocol,

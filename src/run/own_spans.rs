@@ -70,7 +70,7 @@ impl SpanProcessor for IntoQueue {
                 .map(|pair| (pair.key.to_string(), pair.value.to_string()))
                 .collect(),
         };
-        if self.0.has_room() {
+        if self.0.has_reserve() {
             self.0.send(Observation::OwnSpan(Box::new(own)));
         }
     }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
-
 use crate::support::{Collector, ECHO_SERVER, Home, Reply, Wrapped, wait_for, wait_until};
 
 const LOGS: [&str; 2] = ["--capture-content", "--otlp-logs"];
@@ -24,15 +22,7 @@ fn servers_environment(options: &[&str], given: &[(&str, &str)]) -> BTreeMap<Str
 }
 
 fn dropped_logs(collector: &Collector) -> Option<i64> {
-    let state = collector.state();
-    let scopes = state.metrics.last()?.resource_metrics.iter().flat_map(|it| &it.scope_metrics);
-    let mut metrics = scopes.flat_map(|scope| &scope.metrics);
-    let dropped = metrics.find(|metric| metric.name == "toolspan.logs.dropped")?;
-    let metric::Data::Sum(sum) = dropped.data.as_ref()? else { return None };
-    let number_data_point::Value::AsInt(count) = sum.data_points.first()?.value? else {
-        return None;
-    };
-    Some(count)
+    collector.counter("toolspan.logs.dropped")
 }
 
 #[test]

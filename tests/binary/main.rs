@@ -22,6 +22,7 @@ mod lifecycle;
 mod manuals;
 mod metrics;
 mod model;
+mod overload;
 mod prices;
 mod privacy;
 mod report;

@@ -113,23 +113,6 @@ fn a_blocked_stderr_holds_neither_traffic_nor_exit() {
 }
 
 #[test]
-fn a_stuck_observer_loses_sight_but_not_bytes_and_says_so() {
-    let home = Home::new();
-    let key = home.state().join("key");
-    fs::create_dir_all(home.state()).unwrap();
-    // Like a disk that hangs: the observer blocks on this file while 100 MB pass.
-    assert!(home.command("mkfifo").arg(&key).status().unwrap().success());
-    let mut proxy = home.wrap_script("head -c 100000000 /dev/zero; cat");
-    let mut output = std::io::Read::take(proxy.output.as_mut().unwrap(), 100_000_000);
-    assert_eq!(std::io::copy(&mut output, &mut std::io::sink()).unwrap(), 100_000_000);
-    fs::write(key, toolspan_core::ids::Key::ZERO.to_string()).unwrap();
-    wait_until("the gap's record", || home.everything_written().contains(r#""type":"gap""#));
-    proxy.close().assert_one_notice("faster than it can be read");
-    assert!(home.report(&[])["servers"][0]["unobserved_bytes"].as_u64().unwrap() > 30_000_000);
-    home.assert_finds("capture_gap: toolspan did not read");
-}
-
-#[test]
 fn a_tee_log_that_nobody_reads_costs_only_itself() {
     let (home, collector) = (Home::new(), Collector::start());
     assert!(home.command("mkfifo").arg(home.path("tee")).status().unwrap().success());

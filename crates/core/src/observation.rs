@@ -1,6 +1,7 @@
 //! Observations: what the forwarders tell the observer about the traffic.
 
 use std::borrow::Cow;
+use std::ops::AddAssign;
 
 use crate::ids::ExchangeId;
 use crate::record::message::Side;
@@ -12,8 +13,8 @@ use crate::wire::traceparent::TraceContext;
 pub enum Observation<'a> {
     /// A copy of bytes that were forwarded.
     Bytes(Stream, Cow<'a, [u8]>),
-    /// This many bytes were forwarded, but not copied.
-    Lost(Stream, u64),
+    /// This much was forwarded, but not copied.
+    Lost(Stream, Loss),
     /// The stream ended normally.
     End(Stream),
     /// An HTTP exchange began. Its head names the channel of its two bodies.
@@ -34,7 +35,29 @@ pub enum Observation<'a> {
     Exit(Box<Exit>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An amount of traffic that was not read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Loss {
+    pub bytes: u64,
+    /// The calls that began in those bytes, and so have no spans.
+    pub calls: u64,
+}
+
+impl Loss {
+    pub fn of_bytes(bytes: usize) -> Self {
+        Self { bytes: bytes as u64, calls: 0 }
+    }
+}
+
+impl AddAssign for Loss {
+    /// A peer states the length of a request that is not read, so the sum can be anything.
+    fn add_assign(&mut self, more: Self) {
+        self.bytes = self.bytes.saturating_add(more.bytes);
+        self.calls += more.calls;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stream {
     /// A wrapped server's stdin, which carries MCP.
     Stdin,
@@ -45,7 +68,7 @@ pub enum Stream {
 }
 
 /// Which of an HTTP exchange's two bodies a stream is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     Request,
     Response,
@@ -77,4 +100,6 @@ pub enum Load {
     Heavy,
     /// Bodies are dropped too, and large messages are read only in part.
     Critical,
+    /// The process has to exit, so new calls are only counted.
+    OutOfTime,
 }

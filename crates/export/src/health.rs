@@ -19,6 +19,10 @@ pub struct Health {
     pub exported: Count,
     /// The spans of this process that the collector rejected, or that neither memory nor the recording kept.
     pub dropped: Count,
+    /// Those of the dropped spans that the collector rejected.
+    pub rejected: Count,
+    /// The calls that have no spans, because they came too fast to be read.
+    pub unread: Count,
     /// The spans of earlier processes that retention deleted before they were sent.
     pub expired: Count,
     /// The log records that this process has made for export.
@@ -72,7 +76,7 @@ impl Health {
             };
         counter(metric::SPANS_EXPORTED, "{span}", |health| health.exported.get());
         counter(metric::SPANS_DROPPED, "{span}", |health| {
-            health.dropped.get() + health.expired.get()
+            health.dropped.get() + health.unread.get() + health.expired.get()
         });
         counter(metric::LOGS_DROPPED, "{record}", |health| health.logs_dropped.get());
         gauge(metric::SPANS_UNSENT, "{span}", Self::unsent);

@@ -203,7 +203,7 @@ pub mod metric {
         ("toolspan.spans.exported", "Spans that the collector accepted");
     pub const SPANS_DROPPED: Spec = (
         "toolspan.spans.dropped",
-        "Spans that the collector rejected, or that could not be kept for it",
+        "Spans that the collector rejected or that could not be kept, and calls that were not read",
     );
     pub const SPANS_UNSENT: Spec = ("toolspan.spans.unsent", "Spans that wait for the collector");
 

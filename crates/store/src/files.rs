@@ -11,7 +11,7 @@ use anyhow::Context;
 pub(crate) const LOCK_TRIES: u32 = 500;
 pub(crate) const LOCK_PAUSE: Duration = Duration::from_millis(1);
 /// The size of a block on most file systems.
-const BLOCK_BYTES: u64 = 4096;
+pub(crate) const BLOCK_BYTES: u64 = 4096;
 
 /// Reads a text file that a person saved. A byte-order mark decides the encoding, which is otherwise UTF-8.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {

@@ -107,7 +107,7 @@ impl Recording {
         self.0.join("lock")
     }
 
-    pub(crate) fn segment_path(&self, after_seq: u64) -> PathBuf {
+    pub fn segment_path(&self, after_seq: u64) -> PathBuf {
         self.0.join(format!("{after_seq:012}.jsonl"))
     }
 

@@ -127,7 +127,7 @@ fn the_most_serious_finding_comes_first() {
 fn findings_beyond_the_limit_are_still_counted() {
     let gap = |number: usize| {
         let finding = Finding {
-            problem: Problem::Gap { bytes: 2 },
+            problem: Problem::Gap { bytes: 2, calls: 1 },
             time: Timestamp::UNIX_EPOCH,
             tool: Some(number.to_string()),
             span: None,
@@ -140,6 +140,7 @@ fn findings_beyond_the_limit_are_still_counted() {
     let total = MAX_GROUPS as u64 + 5;
     assert_eq!(report.findings.iter().map(|row| row.count).sum::<u64>(), total);
     assert_eq!(report.servers[0].unobserved_bytes, 2 * total);
+    assert_eq!(report.servers[0].unread_calls, total);
 }
 
 #[test]

@@ -179,11 +179,12 @@ fn server(row: &ServerRow) -> String {
                 format!("{}, too large to read", counted(row.uncounted_results, "result")),
             )
         }),
-        (row.unobserved_bytes > 0).then(|| {
-            (
-                "not read",
-                format!("{}, so calls may be missing", counted(row.unobserved_bytes, "byte")),
-            )
+        (row.unobserved_bytes > 0 || row.unread_calls > 0).then(|| {
+            let missing = match row.unread_calls {
+                0 => "so calls may be missing".into(),
+                calls => format!("with {} that no figure includes", counted(calls, "call")),
+            };
+            ("not read", format!("{}, {missing}", counted(row.unobserved_bytes, "byte")))
         }),
     ];
     let lines = server.into_iter().chain(clients).chain(details.into_iter().flatten());

@@ -230,7 +230,8 @@ impl Driver {
     }
 
     fn flush(&mut self) {
-        if let Some(sweeper) = &self.sweeper {
+        if let Some(sweeper) = &mut self.sweeper {
+            sweeper.make_room(self.records.unwritten_bytes());
             self.records.share_space_among(sweeper.writers());
         }
         self.records.flush();
@@ -247,7 +248,12 @@ impl Driver {
     fn start_segment(&mut self, now: Timestamp) {
         let Some(opening) = self.observer.segment_opening(now) else { return };
         let was_interrupted = self.records.retry_wait().is_some();
-        self.records.start_segment(&opening);
+        let (seq, lines) = (opening[0].seq, lines_of(&opening));
+        if let Some(sweeper) = &mut self.sweeper {
+            sweeper.make_room(lines.len() as u64);
+        }
+        self.records.start_segment(seq, &lines);
+        self.events.note_segment(seq);
         if let Some(sweeper) = &self.sweeper {
             sweeper.sweep_again();
         }

@@ -4,12 +4,14 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use log::warn;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
-use toolspan_core::event::Event;
 use toolspan_core::event::log::ExportedLog;
+use toolspan_core::event::{Event, Problem};
 use toolspan_core::join::PublishedToolCalls;
 use toolspan_core::record::EventOffset;
 use toolspan_core::record::header::Header;
+use toolspan_core::text::counted;
 use toolspan_export::delivery::{Delivery, DeliverySettings};
 use toolspan_export::health::Health;
 use toolspan_export::metrics::Metrics;
@@ -79,6 +81,11 @@ impl EventSinks {
             }
         }
         for (_, event) in events {
+            if let Event::Finding(finding) = event
+                && let Problem::Gap { calls, .. } = finding.problem
+            {
+                self.health.unread.add(calls);
+            }
             if let Some((metrics, _)) = &mut self.metrics {
                 metrics.record(event);
             }
@@ -91,6 +98,12 @@ impl EventSinks {
         }
     }
 
+    pub fn note_segment(&self, after_seq: u64) {
+        if let Some(delivery) = &self.delivery {
+            delivery.note_segment(after_seq);
+        }
+    }
+
     pub fn send_logs(&self, entries: Vec<ExportedLog>) {
         if let Some(delivery) = &self.delivery {
             delivery.enqueue_logs(entries);
@@ -99,6 +112,9 @@ impl EventSinks {
 
     /// Tells delivery that no more events will come. It holds the recording's `lock` until it has ended.
     pub fn finish(self, lock: Option<File>) -> Option<Delivery> {
+        if let unread @ 1.. = self.health.unread.get() {
+            warn!("lost {} that toolspan forwarded but did not read", counted(unread, "call"));
+        }
         self.delivery.map(|delivery| delivery.close(lock))
     }
 }

@@ -81,6 +81,11 @@ impl RecordSinks {
             || self.for_recording.len() + self.for_tee.len() > PIECE_BYTES
     }
 
+    /// How much the next flush will add to the recording.
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.for_recording.len() as u64
+    }
+
     pub fn flush(&mut self) {
         if let Some(tee) = &self.tee
             && !self.for_tee.is_empty()
@@ -111,9 +116,9 @@ impl RecordSinks {
         self.recording.as_ref().is_some_and(Writer::wants_new_segment)
     }
 
-    pub fn start_segment(&mut self, opening: &[Record]) {
-        if let Some((recording, first)) = self.recording.as_mut().zip(opening.first()) {
-            recording.start_segment(first.seq, &lines_of(opening));
+    pub fn start_segment(&mut self, after_seq: u64, opening: &[u8]) {
+        if let Some(recording) = &mut self.recording {
+            recording.start_segment(after_seq, opening);
         }
     }
 

@@ -191,7 +191,7 @@ fn a_panic_costs_one_observation_and_is_recorded() {
     wrapper.driver.contain_panic(wrapper.now, 42, |_| panic!("an internal error"));
     wrapper.client(call(2, "after")).server(text(2, ""));
     let events = wrapper.exit(0);
-    assert_eq!(problems(&events), [Problem::Gap { bytes: 42 }]);
+    assert_eq!(problems(&events), [Problem::Gap { bytes: 42, calls: 0 }]);
     let [after, before] = &calls(events)[..] else { panic!("two calls") };
     assert!(after.starts_with("after: ok") && before.starts_with("before: unobserved"));
 }

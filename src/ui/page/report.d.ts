@@ -75,6 +75,7 @@ export interface Server {
   uncalled_tokens: number;
   uncounted_results: number;
   unobserved_bytes: number;
+  unread_calls: number;
   model_calls: ModelUse | null;
   api_hosts: ApiHost[] | null;
   definition_method: string;

@@ -42,6 +42,10 @@ const peerLine = (peer) =>
 /** @type {(server: Server) => HTMLElement} */
 function serverFacts(server) {
   const { listed_tools, uncalled_tools, uncounted_results, unobserved_bytes, model_calls } = server;
+  const missing =
+    server.unread_calls > 0
+      ? `with ${counted(server.unread_calls, "call")} that no figure includes`
+      : "so calls may be missing";
   /** @type {(count: number) => string} */
   const tokens = (count) => markOfMethod(server.definition_method) + counted(count, "token");
   const size = `at most ${tokens(server.definition_tokens)} per turn; a host may load them on demand`;
@@ -66,7 +70,8 @@ function serverFacts(server) {
     ],
     [
       "Not read",
-      unobserved_bytes > 0 && `${counted(unobserved_bytes, "byte")}, so calls may be missing`,
+      unobserved_bytes + server.unread_calls > 0 &&
+        `${counted(unobserved_bytes, "byte")}, ${missing}`,
     ],
   ]);
 }

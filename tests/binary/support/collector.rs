@@ -18,6 +18,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 };
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::logs::v1::LogRecord;
+use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use parking_lot::{Mutex, MutexGuard};
 use prost::Message;
 use serde_json::Value;
@@ -101,6 +102,18 @@ impl Collector {
     /// The spans of the traffic, without toolspan's own.
     pub fn spans(&self) -> Vec<Span> {
         self.state().spans.iter().filter(|span| span.scope == "toolspan").cloned().collect()
+    }
+
+    /// A counter's value in the last push of metrics.
+    pub fn counter(&self, name: &str) -> Option<i64> {
+        let state = self.state();
+        let scopes = state.metrics.last()?.resource_metrics.iter().flat_map(|it| &it.scope_metrics);
+        let counter = scopes.flat_map(|scope| &scope.metrics).find(|it| it.name == name)?;
+        let metric::Data::Sum(sum) = counter.data.as_ref()? else { return None };
+        let number_data_point::Value::AsInt(count) = sum.data_points.first()?.value? else {
+            return None;
+        };
+        Some(count)
     }
 
     pub fn distinct_spans(&self) -> usize {

@@ -129,7 +129,7 @@ mirrored!(enum Problem {
     StrayOutput, NotJsonRpc, ReusedId, ResponseToNothing,
     NotAllowed, LeftWhileStarting, SlowStart, CacheMiss { cause, tokens }, RepeatedRead { tokens },
     Crashed, ApiRefused, RateLimited, ProbablyRateLimited, InvalidArguments, InvalidResult,
-    UnlistedTool, UndeclaredCapability, Gap { bytes },
+    UnlistedTool, UndeclaredCapability, Gap { bytes, calls },
 });
 
 /// Implements [`Storable`] for types that are already part of the format.

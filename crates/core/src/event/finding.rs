@@ -97,6 +97,8 @@ pub enum Problem {
     UndeclaredCapability,
     Gap {
         bytes: u64,
+        /// The calls that have no spans because of it.
+        calls: u64,
     },
 }
 
@@ -143,7 +145,7 @@ impl Problem {
             Self::CacheMiss { tokens: size, .. }
             | Self::RepeatedRead { tokens: size }
             | Self::LargeResult { tokens: size }
-            | Self::Gap { bytes: size } => size,
+            | Self::Gap { bytes: size, .. } => size,
             _ => 0,
         }
     }

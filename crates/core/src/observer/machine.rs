@@ -11,6 +11,7 @@ use super::journal::{Journal, Output};
 use super::notice::Notice;
 use super::recorder::Recorder;
 use super::stdio::Stdio;
+use super::unread::Unread;
 use crate::event::Event;
 use crate::event::agent::PendingToolCall;
 use crate::event::log::ExportedLog;
@@ -59,6 +60,7 @@ pub struct Observer {
     api_calls: ApiCalls,
     /// Whether the server's API calls are watched, and none has been seen.
     awaits_api_call: bool,
+    unread: Unread,
     recorder: Recorder,
     journal: Journal,
     exit: Option<Exit>,
@@ -72,6 +74,7 @@ impl Observer {
             http: Exchanges::new(header.spans.role, prices),
             api_calls: ApiCalls::default(),
             awaits_api_call: header.spans.api_calls,
+            unread: Unread::default(),
             recorder: Recorder::new(describer, header.began),
             journal: Journal::new(recording, header),
             exit: None,
@@ -79,9 +82,16 @@ impl Observer {
     }
 
     pub fn handle(&mut self, time: Timestamp, observation: Observation, load: Load) {
-        let Self { stdio, http, api_calls, recorder, .. } = self;
+        let Self { stdio, http, api_calls, unread, recorder, .. } = self;
         recorder.now = time;
-        recorder.load = load;
+        let observation = if load == Load::OutOfTime {
+            recorder.load = Load::Critical;
+            let Some(rest) = unread.count(observation, stdio, http, recorder) else { return };
+            rest
+        } else {
+            recorder.load = load;
+            observation
+        };
         match observation {
             Observation::Request(id, head) => {
                 for credential in head.credentials() {
@@ -110,8 +120,8 @@ impl Observer {
             Observation::Bytes(Stream::Body(id, direction), chunk) => {
                 http.read(id, direction, &chunk, recorder);
             }
-            Observation::Lost(Stream::Body(id, direction), bytes) => {
-                http.lose(id, direction, bytes, recorder);
+            Observation::Lost(Stream::Body(id, direction), loss) => {
+                http.lose(id, direction, loss, recorder);
             }
             Observation::End(Stream::Body(id, direction)) => http.end(id, direction, recorder),
             Observation::Closed(id, how, detail) => http.close(id, how, detail, recorder),
@@ -122,7 +132,7 @@ impl Observer {
                 }
                 stdio.read(stream, &chunk, recorder);
             }
-            Observation::Lost(stream, bytes) => stdio.lose(stream, bytes, recorder),
+            Observation::Lost(stream, loss) => stdio.lose(stream, loss, recorder),
             Observation::End(stream) => stdio.end(stream, recorder),
 
             Observation::PropagatedContext(context) => {
@@ -137,6 +147,7 @@ impl Observer {
                 recorder.record(Entry::Span(*span));
             }
             Observation::Exit(exit) => {
+                unread.record_gap(recorder);
                 api_calls.record_bursts(recorder);
                 if self.awaits_api_call && recorder.has_seen_tool_call {
                     recorder.notices.give_once(Notice::NoApiCalls);

@@ -21,6 +21,7 @@ mod schemas;
 mod stdio;
 #[cfg(test)]
 mod tests;
+mod unread;
 
 pub use self::journal::{Need, Output};
 pub use self::machine::{Config, Observer};

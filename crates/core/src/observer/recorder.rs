@@ -46,9 +46,10 @@ pub struct Recorder {
     propagated: VecDeque<PropagatedContext>,
 }
 
-/// How many requests and responses a frame held.
+/// How many messages a frame held.
 #[derive(Default)]
 pub struct MessageCounts {
+    pub all: i64,
     pub requests: i64,
     pub responses: i64,
 }
@@ -91,6 +92,7 @@ impl Recorder {
         let mut counts = MessageCounts::default();
         for described in self.describer.frame(frame, source, time, &counter, effort) {
             let Described { mut message, body } = described;
+            counts.all += 1;
             counts.requests += i64::from(message.kind == MessageKind::Request);
             counts.responses += i64::from(message.kind.is_response());
             self.has_seen_tool_call |= message.tool.is_some();

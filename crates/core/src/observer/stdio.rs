@@ -2,9 +2,9 @@
 
 use super::describe::Source;
 use super::recorder::Recorder;
-use crate::observation::Stream;
+use crate::observation::{Loss, Stream};
+use crate::record::Gap;
 use crate::record::message::Side;
-use crate::record::{Gap, GapReason};
 use crate::wire::frame::{Frame, MAX_FRAME_BYTES};
 use crate::wire::lines::Lines;
 
@@ -35,11 +35,30 @@ impl Stdio {
         self.record(stream, recorder, Lines::end);
     }
 
-    pub fn lose(&mut self, stream: Stream, bytes: u64, recorder: &mut Recorder) {
-        self.record(stream, recorder, Lines::break_off);
+    /// The loss does not count a call that began before it, so a request that it broke off is added here.
+    pub fn lose(&mut self, stream: Stream, mut loss: Loss, recorder: &mut Recorder) {
+        let (lines, sender) = self.lines_of(stream);
+        let broken = lines.break_off();
         // stderr holds no messages, so losing some of it is not a gap.
-        if stream != Stream::Stderr {
-            recorder.record_gap(Gap::new(GapReason::Overload, bytes));
+        let Some(from) = sender else {
+            return self.record(stream, recorder, |_| broken);
+        };
+        if let Some(line) = broken {
+            let counts = recorder.record_frame(&Source { from, ..Source::default() }, &line);
+            loss.calls += u64::from(from == Side::Client && counts.all == 0);
+        }
+        recorder.record_gap(Gap::of_overload(loss));
+    }
+
+    pub fn is_mid_line(&mut self, stream: Stream) -> bool {
+        self.lines_of(stream).0.is_mid_line()
+    }
+
+    fn lines_of(&mut self, stream: Stream) -> (&mut Lines, Option<Side>) {
+        match stream {
+            Stream::Stdin => (&mut self.stdin, Some(Side::Client)),
+            Stream::Stdout => (&mut self.stdout, Some(Side::Server)),
+            _ => (&mut self.stderr, None),
         }
     }
 
@@ -49,11 +68,7 @@ impl Stdio {
         recorder: &mut Recorder,
         take_lines: impl FnOnce(&mut Lines) -> I,
     ) {
-        let (lines, sender) = match stream {
-            Stream::Stdin => (&mut self.stdin, Some(Side::Client)),
-            Stream::Stdout => (&mut self.stdout, Some(Side::Server)),
-            _ => (&mut self.stderr, None),
-        };
+        let (lines, sender) = self.lines_of(stream);
         for line in take_lines(lines) {
             match sender {
                 Some(from) => {

@@ -18,6 +18,7 @@ use super::model::{ModelRequest, ModelResponse, ToolUse};
 use super::oauth::OAuthExchange;
 use super::previous::PreviousState;
 use crate::ids::{ExchangeId, RecordingId, SpanId, TraceId};
+use crate::observation::Loss;
 
 #[derive(Clone, Debug)]
 pub struct Record {
@@ -129,13 +130,20 @@ pub struct Gap {
     pub bytes: u64,
     /// How many messages those bytes held, if that is known.
     pub messages: Option<u64>,
+    /// The calls that began in those bytes, and so have no spans.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: u64,
     pub exchange: Option<ExchangeId>,
     pub session: Option<Arc<str>>,
 }
 
 impl Gap {
     pub fn new(reason: GapReason, bytes: u64) -> Self {
-        Self { reason, bytes, messages: None, exchange: None, session: None }
+        Self { reason, bytes, messages: None, calls: 0, exchange: None, session: None }
+    }
+
+    pub fn of_overload(Loss { bytes, calls }: Loss) -> Self {
+        Self { calls, ..Self::new(GapReason::Overload, bytes) }
     }
 }
 

@@ -103,6 +103,17 @@ impl RequestHead {
         })
     }
 
+    /// Whether the exchange would have a span, as far as its head shows. A post to an MCP server is taken
+    /// to hold one request or notification.
+    pub fn is_call(&self) -> bool {
+        match &self.channel {
+            Channel::Mcp(_) => self.copy_plan().request_body,
+            Channel::Model(_) | Channel::OAuth(_) => true,
+            Channel::Api(api) => api.request.is_some(),
+            Channel::ModelWebSocket(_) | Channel::OAuthMetadata { .. } | Channel::Http => false,
+        }
+    }
+
     pub fn copy_plan(&self) -> CopyPlan {
         let nothing = CopyPlan::default();
         match &self.channel {

@@ -24,6 +24,10 @@ impl Lines {
         frames
     }
 
+    pub fn is_mid_line(&self) -> bool {
+        self.0.held() > 0
+    }
+
     /// Gives the last line, if the stream ended without a line feed.
     pub fn end(&mut self) -> Option<Frame> {
         self.0.take()
@@ -33,6 +37,11 @@ impl Lines {
     pub fn break_off(&mut self) -> Option<Frame> {
         self.0.break_off()
     }
+}
+
+/// Splits `chunk` after its first line feed, or at its end if it has none.
+pub fn split_first_line(chunk: &[u8]) -> (&[u8], &[u8]) {
+    chunk.split_at(memchr::memchr(b'\n', chunk).map_or(chunk.len(), |end| end + 1))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 
 pub mod api_head;
 pub mod body;
+pub mod call_counter;
 pub mod caller;
 pub mod channels;
 pub mod encoding;

@@ -24,6 +24,9 @@ use super::{leftovers, live, logs, metrics};
 use crate::otlp::NetworkTransport;
 use crate::otlp::batch::EncodedSpan;
 
+/// When an exit's time for spans is over, the metrics get this long to report the last losses.
+const LAST_PUSH_LIMIT: Duration = Duration::from_millis(300);
+
 /// What had become of this process's spans when delivery ended.
 pub struct Receipt {
     pub exported: u64,
@@ -46,6 +49,8 @@ struct Shared {
     metrics_changed: Notify,
     /// This is cancelled when the process begins to exit.
     closing: CancellationToken,
+    /// This is cancelled when the exit can wait for spans and logs no longer.
+    out_of_time: CancellationToken,
 }
 
 impl Delivery {
@@ -58,8 +63,10 @@ impl Delivery {
             logs: LogQueue::default(),
             metrics_changed: Notify::new(),
             closing: CancellationToken::new(),
+            out_of_time: CancellationToken::new(),
         });
         let delivery = Self { shared: shared.clone(), running, lock: None };
+        delivery.note_segment(0);
         let started = toolspan_proxy::net::runtime().and_then(|runtime| {
             thread::Builder::new().name("exporter".into()).spawn(move || {
                 runtime.block_on(export(&shared));
@@ -90,6 +97,14 @@ impl Delivery {
         }
     }
 
+    /// Says that the events from here on are those of the segment that begins after record `seq`.
+    pub fn note_segment(&self, seq: u64) {
+        let Shared { settings, outbox, .. } = &*self.shared;
+        if let Some((_, recording)) = &settings.stored {
+            outbox.segments.add(recording.segment_path(seq), seq, &settings.health);
+        }
+    }
+
     pub fn enqueue_logs(&self, entries: Vec<ExportedLog>) {
         self.shared.logs.put(entries, &self.shared.settings.health);
     }
@@ -104,30 +119,16 @@ impl Delivery {
     /// Waits for as long as the collector keeps answering, up to `limit`.
     pub fn finish(self, limit: Duration) -> Receipt {
         _ = self.running.recv_timeout(limit);
-        let DeliverySettings { collectors, stored, health, .. } = &self.shared.settings;
-        let unsent = health.unsent();
+        self.shared.out_of_time.cancel();
+        _ = self.running.recv_timeout(LAST_PUSH_LIMIT);
+        let DeliverySettings { collectors, health, .. } = &self.shared.settings;
+        self.shared.outbox.segments.drop_deleted_spans(health);
         let receipt = Receipt {
             exported: health.exported.get(),
-            missing: unsent + health.dropped.get(),
+            missing: health.unsent() + health.dropped.get() + health.unread.get(),
             last_failure: health.last_failure.lock().clone(),
         };
-        if let Some(collector) = &collectors.traces
-            && unsent > 0
-        {
-            let (spans, origin) = (counted(unsent, "span"), collector.origin());
-            match stored {
-                None if !collector.is_default => {
-                    warn!("lost {spans} that did not reach {origin}, since there is no recording")
-                }
-                // If there was a failure, it was reported when it happened.
-                Some(_) if receipt.last_failure.is_none() => {
-                    warn!(
-                        "{spans} did not reach {origin} in time; a later toolspan process will send them"
-                    )
-                }
-                _ => {}
-            }
-        }
+        report_missing_spans(&self.shared.settings);
         if let expired @ 1.. = health.expired.get()
             && collectors.traces.as_ref().is_some_and(|collector| !collector.is_default)
         {
@@ -147,8 +148,31 @@ impl Delivery {
     }
 }
 
+fn report_missing_spans(DeliverySettings { collectors, stored, health, .. }: &DeliverySettings) {
+    let Some(collector) = &collectors.traces else { return };
+    let origin = collector.origin();
+    // Rejected spans have a notice of their own, and it is normal that nothing listens at the default endpoint.
+    let lost = health.dropped.get().saturating_sub(health.rejected.get());
+    let reports_loss = lost > 0 && (!collector.is_default || health.exported.get() > 0);
+    if reports_loss {
+        let why = match stored {
+            Some(_) => "the recording could not keep them",
+            None => "there is no recording",
+        };
+        warn!("lost {} that did not reach {origin}, since {why}", counted(lost, "span"));
+    }
+    // If there was a failure, it was reported when it happened.
+    if let unsent @ 1.. = health.unsent()
+        && (reports_loss || health.last_failure.lock().is_none())
+    {
+        let spans = counted(unsent, "span");
+        warn!("{spans} did not reach {origin} in time; a later toolspan process will send them");
+    }
+}
+
 /// Sends this process's spans, other processes' leftovers, the metrics and the logs, all side by side.
-async fn export(Shared { settings, outbox, logs, metrics_changed, closing }: &Shared) {
+async fn export(shared: &Shared) {
+    let Shared { settings, outbox, logs, metrics_changed, closing, out_of_time } = shared;
     let live_ended = CancellationToken::new();
     let spans = async {
         let Some(collector) = settings.collectors.traces.clone() else {
@@ -164,10 +188,13 @@ async fn export(Shared { settings, outbox, logs, metrics_changed, closing }: &Sh
             settings.health.clone(),
         );
         let live = async {
-            live::deliver(settings, &exporter, outbox, closing).await;
+            let delivered = live::deliver(settings, &exporter, outbox, closing);
+            out_of_time.run_until_cancelled(delivered).await;
+            outbox.segments.drop_deleted_spans(&settings.health);
             live_ended.cancel();
         };
-        tokio::join!(live, leftovers::deliver(settings, &exporter, &live_ended));
+        let leftovers = leftovers::deliver(settings, &exporter, &live_ended);
+        tokio::join!(live, out_of_time.run_until_cancelled(leftovers));
     };
     let metrics = async {
         if let Some(export) = &settings.collectors.metrics {
@@ -180,5 +207,5 @@ async fn export(Shared { settings, outbox, logs, metrics_changed, closing }: &Sh
             logs::deliver(settings, NetworkTransport::new(collector), logs, closing).await;
         }
     };
-    tokio::join!(spans, metrics, logs);
+    tokio::join!(spans, metrics, out_of_time.run_until_cancelled(logs));
 }

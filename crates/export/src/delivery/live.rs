@@ -190,6 +190,7 @@ impl<T: Transport> LiveDelivery<'_, T> {
         };
         self.settings.health.exported.add(exported);
         self.settings.health.dropped.add(rejected);
+        self.settings.health.rejected.add(rejected);
         self.acknowledge(range);
         Ok(())
     }

@@ -70,18 +70,28 @@ pub async fn push(
             if is_last {
                 _ = timeout(SPANS_WAIT, live_ended.cancelled()).await;
             }
-            if pusher.push().await.is_err() || is_last {
-                return;
+            let dropped = settings.health.dropped.get();
+            pusher.push().await.ok()?;
+            if is_last {
+                return Some(dropped);
             }
         }
     };
+    let answer_limit = || settings.collectors.closing.answer_limit(last_round_trip.get());
     let out_of_time = async {
         closing.cancelled().await;
-        sleep(settings.collectors.closing.answer_limit(last_round_trip.get())).await;
+        sleep(answer_limit()).await;
     };
-    tokio::select! {
-        () = pushing => {}
-        () = out_of_time => {}
+    let pushed_drops = tokio::select! {
+        dropped = pushing => dropped,
+        () = out_of_time => None,
+    };
+    // Delivery may have had a long way to go, and have found spans lost on it.
+    if let Some(pushed_drops) = pushed_drops {
+        live_ended.cancelled().await;
+        if settings.health.dropped.get() > pushed_drops {
+            _ = timeout(answer_limit(), pusher.push()).await;
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod logs;
 mod metrics;
 mod outbox;
 mod retrying;
+mod segments;
 mod settings;
 mod sweeper;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Holds the spans that wait in memory for export.
 //!
 //! A full outbox evicts its oldest spans. It remembers which ones, so that they can be read back from the
-//! recording, and it gives out no newer span until the caller has taken that range.
+//! recording, and it gives out no newer span until the caller has taken them all.
 
 use std::collections::VecDeque;
 
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use toolspan_core::record::EventOffset;
 
+use super::segments::Segments;
 use crate::otlp::batch::EncodedSpan;
 
 const MAX_BYTES: usize = 8 << 20;
@@ -18,6 +19,7 @@ pub struct Outbox {
     waiting: Mutex<Waiting>,
     /// The outbox notifies this whenever spans are added.
     pub filled: Notify,
+    pub segments: Segments,
 }
 
 #[derive(Default)]
@@ -25,12 +27,14 @@ struct Waiting {
     spans: VecDeque<EncodedSpan>,
     bytes: usize,
     evicted: Option<UnsentRange>,
+    /// How many spans have left the front of `spans`.
+    popped: u64,
 }
 
 /// Consecutive spans that are unsent and no longer in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UnsentRange {
-    /// The offset of the last of these spans.
+    /// The offset of the last of these spans, or of the end of their segment.
     pub through: EventOffset,
     pub count: u64,
 }
@@ -59,11 +63,21 @@ impl Outbox {
         waiting.spans.len() + waiting.evicted.map_or(0, |evicted| evicted.count as usize)
     }
 
+    /// Gives the evicted spans of one segment at a time. If retention has deleted it, they are then counted
+    /// before any later span is sent.
     pub fn take_evicted(&self) -> Option<UnsentRange> {
-        self.waiting.lock().evicted.take()
+        let mut waiting = self.waiting.lock();
+        let evicted = waiting.evicted.take()?;
+        match self.segments.rest_of_segment(waiting.popped - evicted.count) {
+            Some((through, count)) if count < evicted.count => {
+                waiting.evicted = Some(UnsentRange { count: evicted.count - count, ..evicted });
+                Some(UnsentRange { through, count })
+            }
+            _ => Some(evicted),
+        }
     }
 
-    /// Gives the oldest span. If spans were evicted, it gives `None` until [`Self::take_evicted`] is called.
+    /// Gives the oldest span. If spans were evicted, it gives `None` until [`Self::take_evicted`] has given them.
     pub fn next(&self) -> Option<EncodedSpan> {
         let mut waiting = self.waiting.lock();
         if waiting.evicted.is_some() { None } else { waiting.pop() }
@@ -72,7 +86,10 @@ impl Outbox {
 
 impl Waiting {
     fn pop(&mut self) -> Option<EncodedSpan> {
-        self.spans.pop_front().inspect(|span| self.bytes -= weight(span))
+        let span = self.spans.pop_front()?;
+        self.bytes -= weight(&span);
+        self.popped += 1;
+        Some(span)
     }
 }
 

@@ -113,7 +113,7 @@ impl Metrics {
 
     fn record_finding(&self, finding: &Finding) {
         self.findings.add(1, &[KeyValue::new(names::FINDING_KIND, finding.problem.kind().name())]);
-        if let Problem::Gap { bytes } = finding.problem {
+        if let Problem::Gap { bytes, .. } = finding.problem {
             self.gaps.add(1, &[]);
             self.unobserved.add(bytes, &[]);
         }

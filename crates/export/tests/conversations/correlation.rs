@@ -1,6 +1,6 @@
 //! The spans of calls that are cancelled, ambiguous, malformed or partly unseen.
 
-use toolspan_core::observation::{Observation, Stream};
+use toolspan_core::observation::{Loss, Observation, Stream};
 
 use super::*;
 
@@ -143,7 +143,8 @@ fn wrong_types_in_every_field_still_give_a_span() {
 fn a_gap_is_never_passed_off_as_a_timeout() {
     let mut talk = Transcript::new();
     talk.client(call(1, "swallowed")).client(call(2, "survives"));
-    talk.see(Observation::Lost(Stream::Stdout, 500)).line(Side::Server, r#"rest of a line"}}"#);
+    talk.see(Observation::Lost(Stream::Stdout, Loss::of_bytes(500)))
+        .line(Side::Server, r#"rest of a line"}}"#);
     talk.server(text(2, "")).client(call(3, "after"));
     let seen = talk.finish();
     let expected = [
@@ -153,5 +154,5 @@ fn a_gap_is_never_passed_off_as_a_timeout() {
     ];
     assert_eq!(seen.outline(), expected);
     seen.assert_has(1, json!({"error.type": null, "status": null}));
-    assert_eq!(seen.problems, [Problem::Gap { bytes: 500 }, Problem::Unanswered]);
+    assert_eq!(seen.problems, [Problem::Gap { bytes: 500, calls: 0 }, Problem::Unanswered]);
 }

@@ -1,7 +1,7 @@
 //! One call in each API, and the ways that it fails.
 
 use toolspan_core::ids::ExchangeId;
-use toolspan_core::observation::{Direction, Observation, Stream};
+use toolspan_core::observation::{Direction, Loss, Observation, Stream};
 use toolspan_core::record::CloseReason;
 
 use super::*;
@@ -204,7 +204,7 @@ fn each_way_to_fail_has_its_outcome() {
         &|tap, id| {
             _ = tap
                 .begin_stream(id)
-                .see(Observation::Lost(Stream::Body(id, Direction::Response), 9))
+                .see(Observation::Lost(Stream::Body(id, Direction::Response), Loss::of_bytes(9)))
                 .end(id)
         },
         json!({"toolspan.outcome": "unobserved", "error.type": null}),

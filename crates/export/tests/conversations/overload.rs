@@ -1,6 +1,6 @@
 //! What is given up when the observer falls behind.
 
-use toolspan_core::observation::{Load, Observation, Stream};
+use toolspan_core::observation::{Load, Loss, Observation, Stream};
 
 use super::*;
 
@@ -56,8 +56,51 @@ fn overload_blames_no_peer_for_a_batch_or_a_broken_line() {
     talk.load = Load::Critical;
     talk.client(call(1, "t")).server(json!([text(1, &"x".repeat(20_000))]));
     let stream = Stream::Stdout;
-    talk.see(Observation::Bytes(stream, br#"{"json"#.into())).see(Observation::Lost(stream, 9));
+    talk.see(Observation::Bytes(stream, br#"{"json"#.into()))
+        .see(Observation::Lost(stream, Loss::of_bytes(9)));
     let seen = talk.finish();
     assert_eq!(seen.outline(), ["execute_tool t #1: ok", "findings"]);
-    assert_eq!(seen.problems, [Problem::Gap { bytes: 9 }]);
+    assert_eq!(seen.problems, [Problem::Gap { bytes: 9, calls: 0 }]);
+}
+
+fn unread_calls(problems: &[Problem]) -> u64 {
+    let calls =
+        |problem: &Problem| if let Problem::Gap { calls, .. } = problem { *calls } else { 0 };
+    problems.iter().map(calls).sum()
+}
+
+#[test]
+fn calls_whose_replies_were_lost_do_not_pile_up() {
+    let mut talk = Transcript::new();
+    talk.load = Load::Critical;
+    for id in 0..1500 {
+        talk.client(call(id, "t"));
+        if id % 500 == 499 {
+            talk.see(Observation::Lost(Stream::Stdout, Loss::of_bytes(9)));
+        }
+    }
+    let ended = talk.so_far().outline();
+    assert_eq!(ended.len(), 500);
+    assert_eq!(ended[499], "execute_tool t #499: unobserved");
+    talk.server(text(500, "")).server(text(0, ""));
+    let seen = talk.so_far();
+    assert_eq!(seen.outline(), ["execute_tool t #500: ok"]);
+    assert_eq!(seen.problems, []);
+}
+
+#[test]
+fn out_of_time_the_line_in_hand_is_read_and_later_calls_are_counted() {
+    let mut talk = Transcript::new();
+    let lines = (1..=3).map(|id| format!("{}\n", call(id, "t"))).collect::<String>();
+    for chunk in lines.as_bytes().chunks(20) {
+        talk.see(Observation::Bytes(Stream::Stdin, chunk.into()));
+        talk.load = Load::OutOfTime;
+    }
+    talk.server(text(1, "")).server(request(1, "ping", json!({})));
+    talk.see(Observation::Lost(Stream::Stdin, Loss { bytes: 900, calls: 10 }));
+    let seen = talk.finish();
+    assert_eq!(seen.outline(), ["execute_tool t #1: unobserved"]);
+    assert_eq!(unread_calls(&seen.problems), 13);
+    let recorded = Observed::of_recording(&talk.segments.concat());
+    assert_eq!(unread_calls(&recorded.problems), 13);
 }

@@ -1,6 +1,6 @@
 //! The Responses API over a WebSocket, as Codex uses it.
 
-use toolspan_core::observation::{Direction, Observation, Stream};
+use toolspan_core::observation::{Direction, Loss, Observation, Stream};
 use toolspan_core::record::CloseReason;
 
 use super::*;
@@ -184,7 +184,10 @@ fn a_broken_frame_or_a_gap_ends_open_calls_as_unobserved() {
         |socket, tap| _ = socket.frame(tap, 0x83, Direction::Response, b"?"),
         |socket, tap| _ = socket.frame(tap, TEXT_FRAME, Direction::Request, b"not JSON"),
         |socket, tap| {
-            _ = tap.see(Observation::Lost(Stream::Body(socket.id, Direction::Response), 9))
+            _ = tap.see(Observation::Lost(
+                Stream::Body(socket.id, Direction::Response),
+                Loss::of_bytes(9),
+            ))
         },
     ];
     for break_it in breaks {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use toolspan_core::ids::ExchangeId;
-use toolspan_core::observation::{Direction, Observation, Stream};
+use toolspan_core::observation::{Direction, Loss, Observation, Stream};
 use toolspan_core::record::CloseReason;
 use toolspan_core::wire::heads::{RequestHead, ResponseHead};
 
@@ -22,7 +22,7 @@ pub struct Traffic {
     open: AtomicUsize,
     /// How many of the open exchanges are event streams, which may never end by themselves.
     streams: AtomicUsize,
-    /// This counts the lost bytes of the requests that begin while the queue is full, as if
+    /// This counts the requests that begin while the queue is full, as if
     /// they were one stream.
     unobserved: Mutex<Option<StreamCopy>>,
     last_challenge: Mutex<Option<Instant>>,
@@ -76,7 +76,7 @@ impl Traffic {
             self.unobserved
                 .lock()
                 .get_or_insert_with(|| self.queue.stream(stream))
-                .lose(request_bytes);
+                .lose(Loss { bytes: request_bytes, calls: head.is_call().into() });
         }
         Arc::new(Exchange {
             id,

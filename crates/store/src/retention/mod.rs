@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use toolspan_core::record::EventOffset;
 
-use crate::files::{bytes_under, children, disk_use, private_file};
+use crate::files::{BLOCK_BYTES, bytes_under, children, disk_use, private_file};
 use crate::folder::{Recording, Segment, Store, index_path};
 
 const MIN_SEGMENT_BYTES: u64 = 16 << 10;
@@ -75,6 +75,12 @@ impl Retention {
     pub fn segment_bytes_among(self, writers: u64) -> u64 {
         let share = self.bytes / OPEN_SEGMENTS_DIVISOR / writers.max(1);
         share.max(MIN_SEGMENT_BYTES).min(self.segment_bytes)
+    }
+
+    /// How much each of `writers` processes may write after a sweep, before it must sweep again.
+    pub fn room_among(self, writers: u64) -> u64 {
+        // Files take whole blocks, and a new segment begins a block of its own.
+        self.segment_bytes_among(writers).saturating_sub(2 * BLOCK_BYTES)
     }
 
     /// Deletes the segments that are too old, and then more until the rest fit the size limit. Gives

@@ -14,6 +14,9 @@ use crate::text::counted;
 /// How long a request stays open when its response may come on another stream, or may have been lost
 /// in a gap.
 const UNCERTAIN_WAIT: SignedDuration = SignedDuration::from_mins(10);
+/// The most requests that stay open after a gap. Each gap of a long overload adds some that will never
+/// be answered, and every new segment would have to repeat them all.
+const MAX_UNCERTAIN: usize = 1000;
 /// How long a request stays open after its client hung up, in case a cancellation follows.
 const CANCELLATION_WAIT: SignedDuration = SignedDuration::from_millis(500);
 /// From this revision of MCP on, a client cancels a request by closing its stream.
@@ -70,12 +73,13 @@ impl Mcp {
     /// A request whose response may have been in the gap ends as `unobserved`, unless the response
     /// still comes.
     pub fn handle_gap(&mut self, cx: &mut Context, gap: &Gap) {
+        let problem = Problem::Gap { bytes: gap.bytes, calls: gap.calls };
         let why = match gap.reason {
             // The analysis saw this traffic, and the segment's opening holds the state that it left.
             GapReason::Unrecorded => {
                 let messages = counted(gap.messages.unwrap_or_default(), "message");
                 let evidence = format!("the recording lacks {messages} that could not be written");
-                return cx.report(Problem::Gap { bytes: gap.bytes }, evidence);
+                return cx.report(problem, evidence);
             }
             GapReason::Overload => "because it fell behind the traffic",
             GapReason::Undecodable => "because it could not decode them",
@@ -84,12 +88,24 @@ impl Mcp {
         };
         self.had_gap = true;
         self.operations.checks.mark_catalog_incomplete();
-        let evidence = format!("toolspan did not read {}, {why}", counted(gap.bytes, "byte"));
-        cx.report(Problem::Gap { bytes: gap.bytes }, evidence);
-        for seq in self.requests_affected_by(gap) {
+        let mut unread = counted(gap.bytes, "byte");
+        if gap.calls > 0 {
+            unread = format!("{} in {unread}", counted(gap.calls, "call"));
+        }
+        cx.report(problem, format!("toolspan did not read {unread}, {why}"));
+        let ending = Ending::unobserved(cx.now, "toolspan missed some traffic");
+        let mut uncertain = self.requests_affected_by(gap);
+        uncertain.retain(|seq| {
+            let fallback = self.requests.get(*seq).fallback.as_ref();
+            fallback.is_none_or(|(_, ending)| ending.outcome == Outcome::Unobserved)
+        });
+        let (surplus, newest) = uncertain.split_at(uncertain.len().saturating_sub(MAX_UNCERTAIN));
+        for &seq in surplus {
+            self.abandon(cx, seq, ending.clone());
+        }
+        for &seq in newest {
             if self.requests.get(seq).fallback.is_none() {
-                let ending = Ending::unobserved(cx.now, "toolspan missed some traffic");
-                self.requests.set_fallback(seq, cx.after(UNCERTAIN_WAIT), ending);
+                self.requests.set_fallback(seq, cx.after(UNCERTAIN_WAIT), ending.clone());
             }
         }
     }

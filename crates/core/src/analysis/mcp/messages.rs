@@ -34,11 +34,9 @@ impl Mcp {
     /// its request must not end as `unanswered`.
     fn handle_unknown(&mut self, cx: &mut Context, message: &Message) {
         let gap = Gap {
-            messages: None,
-            reason: GapReason::Unknown,
-            bytes: message.bytes,
             exchange: message.exchange(),
             session: message.session.clone(),
+            ..Gap::new(GapReason::Unknown, message.bytes)
         };
         self.handle_gap(cx, &gap);
     }

@@ -121,7 +121,9 @@ impl Mcp {
         if is_notification {
             return self.operations.end(cx, OperationKind::Notification, opening, ending);
         }
-        self.abandoned.remember(cx, &opening.request);
+        if !self.had_gap {
+            self.abandoned.remember(cx, &opening.request);
+        }
         self.operations.end_request(cx, opening, ending);
     }
 

@@ -7,11 +7,11 @@ use super::model::{Handshake, ModelCalls, ModelExchange, ModelSocket};
 use super::oauth::{self, MetadataExchange};
 use super::oauth_step::StepExchange;
 use crate::ids::ExchangeId;
-use crate::observation::Direction;
+use crate::observation::{Direction, Loss};
 use crate::observer::recorder::Recorder;
 use crate::prices::Prices;
 use crate::record::header::Role;
-use crate::record::{CloseReason, Gap, GapReason};
+use crate::record::{CloseReason, Gap};
 use crate::wire::heads::{Channel, RequestHead, ResponseHead};
 
 /// The most memory that the unfinished messages and the decoders of all exchanges take together.
@@ -68,6 +68,10 @@ impl Exchanges {
         self.open.insert(id, exchange);
     }
 
+    pub fn has(&self, id: ExchangeId) -> bool {
+        self.open.contains_key(&id)
+    }
+
     pub fn respond(&mut self, id: ExchangeId, head: ResponseHead, recorder: &mut Recorder) {
         self.with(id, |all, exchange| {
             match exchange {
@@ -112,12 +116,13 @@ impl Exchanges {
         &mut self,
         id: ExchangeId,
         direction: Direction,
-        bytes: u64,
+        loss: Loss,
         recorder: &mut Recorder,
     ) {
-        let gap = Gap { exchange: Some(id), ..Gap::new(GapReason::Overload, bytes) };
+        let gap = Gap { exchange: Some(id), ..Gap::of_overload(loss) };
+        let bytes = loss.bytes;
         // The observer is not told of a request that begins while its queue is full.
-        if !self.open.contains_key(&id) {
+        if !self.has(id) {
             return recorder.record_gap(gap);
         }
         self.with(id, |all, exchange| match exchange {

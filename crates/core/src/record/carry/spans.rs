@@ -120,6 +120,8 @@ pub enum Problem {
     UndeclaredCapability,
     Gap {
         bytes: u64,
+        #[serde(default)]
+        calls: u64,
     },
 }
 

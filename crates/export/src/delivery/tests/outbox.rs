@@ -2,6 +2,7 @@
 
 use super::support::*;
 use crate::delivery::outbox::{Outbox, UnsentRange};
+use crate::health::Health;
 use crate::otlp::batch::{EncodedSpan, SpanBatch};
 
 fn padded(count: u64, size: usize) -> Vec<EncodedSpan> {
@@ -27,6 +28,21 @@ fn beyond_8_mib_the_oldest_spans_are_evicted_and_must_be_taken_first() {
     assert_eq!(outbox.take_evicted(), Some(UnsentRange { through: offsets[1], count: 2 }));
     let rest: Vec<_> = std::iter::from_fn(|| outbox.next()).map(|span| span.offset).collect();
     assert_eq!(rest, offsets[2..]);
+}
+
+#[test]
+fn evicted_spans_are_taken_one_segment_at_a_time() {
+    let (outbox, health, file) =
+        (Outbox::default(), Health::default(), tempfile::NamedTempFile::new().unwrap());
+    let mut spans = padded(7, 5 << 20).into_iter();
+    for (after_seq, count) in [(0, 3), (100, 2), (200, 2)] {
+        outbox.segments.add(file.path().into(), after_seq, &health);
+        health.made.add(count);
+        outbox.put(spans.by_ref().take(count as usize).collect());
+    }
+    let taken = Vec::from_iter(std::iter::from_fn(|| outbox.take_evicted()));
+    assert_eq!(Vec::from_iter(taken.iter().map(|range| range.count)), [3, 2, 1]);
+    assert_eq!([taken[0].through.seq, taken[1].through.seq], [101, 201]);
 }
 
 #[test]

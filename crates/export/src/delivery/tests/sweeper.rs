@@ -1,9 +1,11 @@
-//! What retention counts as lost.
+//! What retention counts as lost, and how it holds a writer back.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
-use toolspan_core::ids::Digest;
+use toolspan_core::ids::{Digest, RecordingId};
+use toolspan_store::files::bytes_under;
 use toolspan_store::retention::Retention;
 
 use super::support::*;
@@ -25,4 +27,20 @@ fn only_unsent_spans_for_this_destination_count_as_expired() {
         std::thread::sleep(ms(1));
     }
     assert_eq!(health.expired.get(), 3);
+}
+
+#[test]
+fn a_writer_that_has_used_its_room_goes_on_only_after_a_sweep() {
+    let folder = StateFolder::new();
+    let retention = Retention::new(secs(3600), 1 << 20);
+    let mut sweeper =
+        Sweeper::start(folder.store.clone(), retention, None, Arc::default()).unwrap();
+    let (own, _lock) =
+        folder.store.create_recording(RecordingId::ZERO, Default::default()).unwrap();
+    for seq in 0..100 {
+        let bytes = if seq % 10 == 9 { 400_000 } else { 30_000 };
+        sweeper.make_room(bytes as u64);
+        own.create_segment(seq).unwrap().write_all(&vec![b'\n'; bytes]).unwrap();
+        assert!(bytes_under(&own.0) <= retention.bytes, "after segment {seq}");
+    }
 }

@@ -37,6 +37,7 @@ pub struct ExchangeState {
     /// A server can refuse a request before it has read all of it. The refusal waits here, so that the
     /// request is recorded first.
     early_response: Option<Frame>,
+    has_client_messages: bool,
     pub has_requests: bool,
     /// Whether the post holds only notifications, whose spans wait for its status.
     pub is_notification: bool,
@@ -81,6 +82,7 @@ impl McpExchange {
         recorder: &mut Recorder,
     ) {
         let body = &mut self.bodies[direction];
+        let breaks_request = direction == Direction::Request && body.is_some();
         let (broken_frame, can_go_on) =
             body.as_mut().map(BodyReader::break_off).unwrap_or_default();
         if !can_go_on || reason == GapReason::Undecodable {
@@ -90,7 +92,9 @@ impl McpExchange {
             self.record(direction, &frame, recorder);
         }
         let session = self.session.clone();
-        recorder.record_gap(Gap { exchange: Some(self.id), session, ..Gap::new(reason, bytes) });
+        let calls = u64::from(breaks_request && !self.state.has_client_messages);
+        let gap = Gap { exchange: Some(self.id), session, calls, ..Gap::new(reason, bytes) };
+        recorder.record_gap(gap);
     }
 
     pub(super) fn record(&mut self, direction: Direction, frame: &Frame, recorder: &mut Recorder) {
@@ -99,6 +103,7 @@ impl McpExchange {
         match direction {
             Direction::Request => {
                 let counts = recorder.record_frame(&self.request_source(is_surely_mcp), frame);
+                self.state.has_client_messages |= counts.all > 0;
                 self.state.has_requests |= counts.requests > 0;
                 self.state.is_notification =
                     is_surely_mcp && counts.requests == 0 && counts.responses == 0;
