@@ -40,6 +40,7 @@ struct Side {
     p50: f64,
     p99: f64,
     cpu_per_call: f64,
+    peak_mib: f64,
 }
 
 struct Round {
@@ -52,9 +53,9 @@ pub fn run(binary: &Path, filter: &str, rounds: usize, length: Duration) -> Resu
     let cases = Vec::from_iter(CASES.iter().filter(wanted));
     ensure!(!cases.is_empty(), "no case has {filter:?} in its name");
     println!(
-        "| Case | Baseline, calls/s | Rate (range) | p50 | p99 | CPU µs a call | Spans | With outcome | Exact counts |"
+        "| Case | Baseline, calls/s | Rate (range) | p50 | p99 | CPU µs a call | Peak MiB | Spans | With outcome | Exact counts |"
     );
-    println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |");
     for case @ Case(name, .., options) in cases {
         let mut sink = Sink::start()?;
         let mut results = Vec::new();
@@ -90,6 +91,7 @@ fn measure(case: &Case, toolspan: Option<Toolspan>, length: Duration) -> Result<
             break;
         }
     }
+    let peak_mib = gauges.peak_resident_mib();
     subject.stop()?;
     Ok(Side {
         calls: next.into_inner(),
@@ -97,10 +99,11 @@ fn measure(case: &Case, toolspan: Option<Toolspan>, length: Duration) -> Result<
         p50: median(times.iter().copied()),
         p99: percentile(times, 0.99),
         cpu_per_call: (cpu - cpu_before) / calls,
+        peak_mib,
     })
 }
 
-fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 8] {
+fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 9] {
     type Figure = fn(&Side) -> f64;
     let ratios = |of: Figure| rounds.iter().map(move |it| of(&it.toolspan) / of(&it.baseline));
     let baseline = |of: Figure| median(rounds.iter().map(|round| of(&round.baseline)));
@@ -119,6 +122,7 @@ fn cells(rounds: &[Round], Sink { tally, .. }: &Sink) -> [String; 8] {
         latency(|it| it.p50),
         latency(|it| it.p99),
         format!("{:.0}, against {:.0}", cpu * 1e6, baseline(|it| it.cpu_per_call) * 1e6),
+        format!("{:.0}", median(rounds.iter().map(|round| round.toolspan.peak_mib))),
         share(tally.calls, calls),
         share(tally.calls - tally.unobserved, calls),
         share(tally.counted_exactly, tally.counted),
