@@ -12,7 +12,7 @@ const MAX_TEXT_BYTES: usize = 32;
 
 #[derive(Default)]
 pub struct CallCounter {
-    place: Place,
+    position: Position,
     /// How many objects and arrays are open.
     depth: usize,
     is_batch: bool,
@@ -22,7 +22,7 @@ pub struct CallCounter {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Place {
+enum Position {
     #[default]
     LineStart,
     BetweenStrings,
@@ -43,11 +43,11 @@ struct Members {
 impl CallCounter {
     /// A counter that begins inside a line, and leaves that line uncounted.
     pub fn after_this_line() -> Self {
-        Self { place: Place::Skipping, ..Self::default() }
+        Self { position: Position::Skipping, ..Self::default() }
     }
 
     pub fn is_mid_line(&self) -> bool {
-        self.place != Place::LineStart
+        self.position != Position::LineStart
     }
 
     /// Gives the number of calls that `chunk` adds.
@@ -69,9 +69,9 @@ impl CallCounter {
 
     /// Gives the rest of `chunk` from the next byte that can matter.
     fn pass_over<'a>(&mut self, chunk: &'a [u8]) -> &'a [u8] {
-        let next = match self.place {
-            Place::Skipping => memchr::memchr(b'\n', chunk),
-            Place::InString => memchr::memchr3(b'"', b'\\', b'\n', chunk),
+        let next = match self.position {
+            Position::Skipping => memchr::memchr(b'\n', chunk),
+            Position::InString => memchr::memchr3(b'"', b'\\', b'\n', chunk),
             _ => return chunk,
         };
         let (passed, rest) = chunk.split_at(next.unwrap_or(chunk.len()));
@@ -81,27 +81,27 @@ impl CallCounter {
 
     fn read(&mut self, byte: u8) {
         let is_in_message = self.depth == 1 + usize::from(self.is_batch);
-        match (self.place, byte) {
-            (Place::InString, b'\\') => self.place = Place::AfterBackslash,
-            (Place::InString, _) => {
-                self.place = Place::BetweenStrings;
+        match (self.position, byte) {
+            (Position::InString, b'\\') => self.position = Position::AfterBackslash,
+            (Position::InString, _) => {
+                self.position = Position::BetweenStrings;
                 if std::mem::take(&mut self.message.awaits_method) {
                     let has_span = !METHODS_WITHOUT_SPANS.contains(&&self.text[..]);
                     self.message.has_method_with_span = has_span;
                 }
             }
-            (Place::AfterBackslash, _) => {
+            (Position::AfterBackslash, _) => {
                 self.keep(&[byte]);
-                self.place = Place::InString;
+                self.position = Position::InString;
             }
-            (_, b' ' | b'\t' | b'\r') => self.place = Place::BetweenStrings,
+            (_, b' ' | b'\t' | b'\r') => self.position = Position::BetweenStrings,
             (_, b'{' | b'[') => {
                 self.is_batch |= self.depth == 0 && byte == b'[';
                 self.depth += 1;
                 self.message.awaits_method = false;
-                self.place = Place::BetweenStrings;
+                self.position = Position::BetweenStrings;
             }
-            _ if self.depth == 0 => self.place = Place::Skipping,
+            _ if self.depth == 0 => self.position = Position::Skipping,
             (_, b'}' | b']') => {
                 self.depth -= 1;
                 if is_in_message {
@@ -110,7 +110,7 @@ impl CallCounter {
             }
             (_, b'"') => {
                 self.text.clear();
-                self.place = Place::InString;
+                self.position = Position::InString;
             }
             (_, b':') if is_in_message => self.read_key(),
             _ => self.message.awaits_method = false,
@@ -129,7 +129,7 @@ impl CallCounter {
     fn leave_message(&mut self) {
         self.message = Members::default();
         if !self.is_batch {
-            self.place = Place::Skipping;
+            self.position = Position::Skipping;
         }
     }
 
