@@ -26,5 +26,4 @@ mod tests;
 
 pub use self::analyzer::{Analyzer, last_call_of};
 pub use self::expiring::MAX_ENTRIES;
-pub use self::mcp::MAX_IN_FLIGHT;
 pub use self::replay::{DisplayOptions, Replay, Replayed};

@@ -12,6 +12,9 @@ use crate::ids::{Digest, Key, TraceId};
 
 pub const FORMAT: u32 = 1;
 pub const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
+/// Each request in flight takes memory, and is repeated at the start of every segment. This many still
+/// leave room for a full queue.
+pub const MAX_IN_FLIGHT: usize = 20_000;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +36,9 @@ pub struct Header {
     /// The other resource attributes.
     pub resource: BTreeMap<String, String>,
     pub spans: SpanOptions,
+    /// The most requests in flight. Beyond it, the oldest is ended as `unobserved`.
+    #[serde(default = "unstated_max_in_flight")]
+    pub max_in_flight: usize,
     /// A hash of the collector's endpoint and headers.
     pub destination: Option<Digest>,
 }
@@ -50,9 +56,15 @@ impl Header {
             listen: None,
             resource: BTreeMap::new(),
             spans: SpanOptions::default(),
+            max_in_flight: MAX_IN_FLIGHT,
             destination: None,
         }
     }
+}
+
+/// The limit that recordings had before their headers stated it.
+fn unstated_max_in_flight() -> usize {
+    100_000
 }
 
 /// What the toolspan process forwarded traffic to.

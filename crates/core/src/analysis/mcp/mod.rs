@@ -22,5 +22,4 @@ mod start_up;
 mod state;
 mod tasks;
 
-pub use self::requests::MAX_IN_FLIGHT;
 pub use self::state::Mcp;

@@ -18,8 +18,6 @@ use crate::record::message::{Message, Progress, Side};
 use crate::wire::jsonrpc::{MessageKind, RequestId};
 use crate::wire::traceparent::TraceContext;
 
-/// The most requests in flight. Beyond it, the oldest is ended as `unobserved`.
-pub const MAX_IN_FLIGHT: usize = 100_000;
 /// The most content and progress that all open requests hold together. Beyond it, new content and
 /// progress are dropped.
 const MAX_HELD_BYTES: usize = 64 << 20;
@@ -227,10 +225,10 @@ impl Requests {
     }
 
     /// A request that must end now: one whose fallback is due, or the oldest if there are too many.
-    pub fn next_due(&self, now: Timestamp) -> Option<u64> {
+    pub fn next_due(&self, cx: &Context) -> Option<u64> {
         match self.deadlines.first() {
-            Some((deadline, seq)) if *deadline <= now => Some(*seq),
-            _ if self.open.len() > MAX_IN_FLIGHT => self.oldest(),
+            Some((deadline, seq)) if *deadline <= cx.now => Some(*seq),
+            _ if self.open.len() > cx.header.max_in_flight => self.oldest(),
             _ => None,
         }
     }

@@ -47,7 +47,7 @@ impl Mcp {
 
     /// Ends whatever has passed its deadline, or is over a table's limit.
     pub fn expire(&mut self, cx: &mut Context) {
-        while let Some(seq) = self.requests.next_due(cx.now) {
+        while let Some(seq) = self.requests.next_due(cx) {
             self.abandon(cx, seq, cx.ending_at_limit());
         }
         self.tasks.expire(cx, &mut self.operations);

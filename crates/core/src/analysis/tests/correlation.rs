@@ -1,7 +1,7 @@
 //! Which response belongs to which request.
 
 use super::*;
-use crate::analysis::MAX_IN_FLIGHT;
+use crate::record::header::{Header, MAX_IN_FLIGHT};
 use crate::record::message::Side;
 
 #[test]
@@ -94,4 +94,12 @@ fn past_the_limit_on_calls_in_flight_the_oldest_is_let_go() {
         talk.line(Side::Client, format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"ping"}}"#));
     }
     assert_eq!(talk.so_far().outline(), ["ping #0: unobserved"]);
+}
+
+#[test]
+fn a_recording_that_states_no_limit_on_calls_in_flight_keeps_its_old_one() {
+    let header = r#"{"format":1,"version":"0.1.0","began":"2026-01-01T00:00:00Z","server":"s",
+        "seed":"SEED","target":{"command":[]},"resource":{},"spans":{}}"#;
+    let header = header.replace("SEED", &crate::ids::Key::ZERO.to_string());
+    assert_eq!(serde_json::from_str::<Header>(&header).unwrap().max_in_flight, 100_000);
 }
