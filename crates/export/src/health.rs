@@ -57,6 +57,11 @@ impl Health {
         self.made.get().saturating_sub(self.exported.get() + self.dropped.get())
     }
 
+    /// The spans that will never reach the collector, for any reason.
+    pub fn lost(&self) -> u64 {
+        self.dropped.get() + self.unread.get() + self.expired.get()
+    }
+
     /// Registers the counters as metrics.
     pub fn publish(self: &Arc<Self>, meter: &Meter) {
         let counter = |(name, description): metric::Spec,
@@ -75,9 +80,7 @@ impl Health {
                 gauge.with_callback(move |observer| observer.observe(read(&health), &[])).build();
             };
         counter(metric::SPANS_EXPORTED, "{span}", |health| health.exported.get());
-        counter(metric::SPANS_DROPPED, "{span}", |health| {
-            health.dropped.get() + health.unread.get() + health.expired.get()
-        });
+        counter(metric::SPANS_DROPPED, "{span}", Self::lost);
         counter(metric::LOGS_DROPPED, "{record}", |health| health.logs_dropped.get());
         gauge(metric::SPANS_UNSENT, "{span}", Self::unsent);
         gauge(metric::CALLS_IN_FLIGHT, "{call}", |health| health.calls_in_flight.get());

@@ -33,6 +33,8 @@ struct Pusher<'a, T> {
     transport: T,
     unsent: VecDeque<ExportMetricsServiceRequest>,
     last_round_trip: &'a Cell<Duration>,
+    /// The count of lost spans in the last push that was not cut short.
+    pushed_losses: u64,
     has_warned: bool,
 }
 
@@ -56,6 +58,7 @@ pub async fn push(
         transport,
         unsent: VecDeque::new(),
         last_round_trip,
+        pushed_losses: 0,
         has_warned: false,
     };
     // An exit does not cancel a push in flight. Sending its deltas again could count them twice.
@@ -70,10 +73,9 @@ pub async fn push(
             if is_last {
                 _ = timeout(SPANS_WAIT, live_ended.cancelled()).await;
             }
-            let dropped = settings.health.dropped.get();
-            pusher.push().await.ok()?;
+            pusher.push().await?;
             if is_last {
-                return Some(dropped);
+                return Ok(());
             }
         }
     };
@@ -82,16 +84,20 @@ pub async fn push(
         closing.cancelled().await;
         sleep(answer_limit()).await;
     };
-    let pushed_drops = tokio::select! {
-        dropped = pushing => dropped,
+    let pushed = tokio::select! {
+        pushed = pushing => Some(pushed),
         () = out_of_time => None,
     };
-    // Delivery may have had a long way to go, and have found spans lost on it.
-    if let Some(pushed_drops) = pushed_drops {
-        live_ended.cancelled().await;
-        if settings.health.dropped.get() > pushed_drops {
-            _ = timeout(answer_limit(), pusher.push()).await;
-        }
+    match pushed {
+        Some(Err(MetricsUnsupported)) => return,
+        Some(Ok(())) => {}
+        // The collector may have got the request that was cut short.
+        None => _ = pusher.unsent.pop_front(),
+    }
+    // Delivery may have found more spans lost, or have kept this thread too busy for the push above.
+    live_ended.cancelled().await;
+    if settings.health.lost() > pusher.pushed_losses {
+        _ = timeout(answer_limit(), pusher.push()).await;
     }
 }
 
@@ -100,6 +106,7 @@ impl<T: Transport> Pusher<'_, T> {
         let kept =
             if self.export.temporality == Temporality::Cumulative { 0 } else { MAX_UNSENT_DELTAS };
         self.unsent.drain(..self.unsent.len().saturating_sub(kept));
+        let losses = self.settings.health.lost();
         self.unsent.extend(self.reader.request());
         while let Some(request) = self.unsent.front() {
             let began = Instant::now();
@@ -116,6 +123,7 @@ impl<T: Transport> Pusher<'_, T> {
             }
             self.unsent.pop_front();
         }
+        self.pushed_losses = losses;
         Ok(())
     }
 

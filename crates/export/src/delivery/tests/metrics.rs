@@ -19,6 +19,15 @@ async fn push_until(
     temporality: Temporality,
     script: impl IntoIterator<Item = Reply>,
 ) -> FakeCollector {
+    push_losses_until(exit, temporality, 0, script).await
+}
+
+async fn push_losses_until(
+    exit: Duration,
+    temporality: Temporality,
+    unread_calls: u64,
+    script: impl IntoIterator<Item = Reply>,
+) -> FakeCollector {
     let (folder, collector) = (StateFolder::new(), FakeCollector::new(script));
     let mut settings = folder.settings(&folder.record(0..0));
     settings.metrics = meter::start(&settings.header, Some(temporality), None).unwrap().push;
@@ -32,6 +41,7 @@ async fn push_until(
     changed.notify_one();
     let exiting = async {
         sleep(exit).await;
+        settings.health.unread.add(unread_calls);
         closing.cancel();
     };
     tokio::join!(push(&settings, &collector, &changed, &closing, &closing), exiting);
@@ -64,4 +74,12 @@ async fn pushing_stops_only_if_the_collector_has_never_accepted_metrics() {
 #[tokio::test(start_paused = true)]
 async fn a_hung_collector_delays_an_exit_only_by_the_silence_limit() {
     assert_eq!(push_until(secs(5), Delta, [Hang]).await.elapsed(), secs(5) + WRAPPER.silence);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_count_of_lost_calls_is_pushed_again_only_if_its_push_ran_out_of_time() {
+    let pushes =
+        async |script: [Reply; 3]| push_losses_until(secs(5), Cumulative, 7, script).await.times();
+    assert_eq!(pushes([Accept; 3]).await, [1, 5].map(secs));
+    assert_eq!(pushes([Accept, Hang, Accept]).await, [secs(1), secs(5), secs(5) + WRAPPER.silence]);
 }
