@@ -111,6 +111,7 @@ pub fn trace(
     if let Some(proxy) = proxy {
         proxy.serving.stop();
     }
+    observer.hurry_when_terminated();
     let receipt = observer.finish(exit.clone(), export_limit);
     (exit, receipt)
 }

@@ -92,6 +92,23 @@ fn a_wrapper_that_exits_with_a_full_queue_accounts_for_every_call() {
 }
 
 #[test]
+fn a_wrapper_that_is_terminated_while_it_exits_only_counts_what_is_left() {
+    const CALLS: usize = 5000;
+    let (home, collector) = (Home::new(), Collector::start());
+    block_observer(&home);
+    let mut proxy = home.wrap(&collector.and(&[]), &["sh", "-c", MIRROR]);
+    flood(&mut proxy, 0..CALLS, 10);
+    assert_eq!(io::read_to_string(proxy.output.as_mut().unwrap()).unwrap(), "");
+    // Its output closes a moment before it begins to wait for the observer.
+    for _ in 0..10 {
+        proxy.signal(Signal::TERM);
+        thread::sleep(std::time::Duration::from_millis(100));
+    }
+    free_observer(&home);
+    assert_accounts(&home, &collector, &proxy.wait().stderr, CALLS);
+}
+
+#[test]
 fn a_sidecar_with_a_full_queue_accounts_for_every_call() {
     let (home, collector, upstream) = (Home::new(), Collector::start(), Upstream::bind());
     block_observer(&home);

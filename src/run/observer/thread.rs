@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use log::warn;
+use signal_hook::consts::SIGTERM;
 use toolspan_core::observation::{Load, Observation};
 use toolspan_core::record::Exit;
 use toolspan_core::schema;
@@ -57,6 +58,12 @@ impl ObserverThread {
             warn!("cannot start tracing: {error}. Traffic is not affected.");
         }
         Self { queue, is_out_of_time, finished }
+    }
+
+    /// From now on, `SIGTERM` makes the observer only count what is left in the queue. A host sends it
+    /// shortly before it kills a server, and a kill would lose the count too.
+    pub fn hurry_when_terminated(&self) {
+        _ = signal_hook::flag::register(SIGTERM, self.is_out_of_time.clone());
     }
 
     /// Ends the recording, and goes on exporting for at most `export_limit`.
