@@ -89,3 +89,12 @@ fn move_aside(program: &Path, folder: &Path) {
         }
     }
 }
+
+/// Whether a host would find `program`. `npx` and `uvx` put a transient folder on this process's
+/// `PATH`, and a host does not get that folder.
+pub fn is_found(program: &str) -> bool {
+    let is_on_hosts_path = |found: &Path| found.parent().and_then(Transient::of_folder).is_none();
+    which::which_all(program).is_ok_and(|mut candidates| {
+        candidates.any(|found| Path::new(program).has_root() || is_on_hosts_path(&found))
+    })
+}

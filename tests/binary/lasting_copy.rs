@@ -218,3 +218,17 @@ fn doctor_does_not_count_the_folder_that_npx_puts_on_the_path() {
     link(&home, "bin/toolspan", &binary);
     assert!(!doctor(&home, &binary).contains("not on the PATH"));
 }
+
+#[test]
+fn a_shared_config_gets_a_warning_if_its_bare_name_would_not_be_found() {
+    let home = Home::new();
+    home.write("shop/.mcp.json", r#"{"mcpServers": {"a": {"command": "cat"}}}"#);
+    let warns = || {
+        let mut install = home.toolspan(&["install", "--dry-run", "--file", ".mcp.json"]);
+        let output = install.current_dir(home.path("shop")).env("PATH", home.path("bin")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().contains("It is not on yours")
+    };
+    assert!(warns());
+    link(&home, "bin/toolspan", &place(&home, NPX));
+    assert!(!warns());
+}

@@ -4,16 +4,7 @@ use std::path::Path;
 
 use crate::cli::own_binary::OwnBinary;
 use crate::hosts::servers::Launch;
-use crate::hosts::transient::{Transient, lasting_copy};
-
-/// Whether a host would find `program`. `npx` and `uvx` put a transient folder on this process's
-/// `PATH`, and a host does not get that folder.
-pub fn is_found(program: &str) -> bool {
-    let is_on_hosts_path = |found: &Path| found.parent().and_then(Transient::of_folder).is_none();
-    which::which_all(program).is_ok_and(|mut candidates| {
-        candidates.any(|found| Path::new(program).has_root() || is_on_hosts_path(&found))
-    })
-}
+use crate::hosts::transient::lasting_copy;
 
 /// Says what is wrong with a binary that starts today.
 pub fn warning(launch: &Launch, own: &OwnBinary) -> Option<String> {

@@ -16,7 +16,7 @@ use super::collector::Destinations;
 use super::{binaries, recordings};
 use crate::cli::host_configs::{HostConfig, HostSelection};
 use crate::cli::options::Definition;
-use crate::cli::own_binary::OwnBinary;
+use crate::cli::own_binary::{OwnBinary, is_found};
 use crate::cli::server_name::server_name;
 use crate::cli::settings::wrapper_settings;
 use crate::hosts::remote::Remote;
@@ -104,7 +104,7 @@ impl ServerChecker<'_> {
                 Verdict::Problem,
                 format!("{program} no longer exists. `toolspan install` updates the path."),
             ),
-            _ if !program.contains('$') && !binaries::is_found(program) => {
+            _ if !program.contains('$') && !is_found(program) => {
                 (Verdict::Problem, format!("{program} is not on the PATH"))
             }
             Wrapping::Installed(prefix) | Wrapping::ByHand(prefix) => {

@@ -17,10 +17,10 @@ use toolspan_store::replay::PastRecordings;
 use crate::cli::folders::abbreviate;
 use crate::cli::host_configs::{HostConfig, command_line};
 use crate::cli::output::print_styled;
-use crate::cli::own_binary::LastingCopy;
+use crate::cli::own_binary::{LastingCopy, is_found};
 use crate::hosts::plan::{Change, Goal, Plan, Step};
 use crate::hosts::remote::Remote;
-use crate::hosts::servers::{Server, ServerKind};
+use crate::hosts::servers::{OUR_NAME, Server, ServerKind};
 
 const TITLE: Style = Style::new().bold();
 const HUNK_HEADER: Style = AnsiColor::Cyan.on_default();
@@ -87,6 +87,12 @@ impl Preview {
         let mut lines = Vec::from_iter(lines);
         if config.location.is_shared && self.goal == Goal::Wrapped && plan.text.is_some() {
             lines.push("  Everyone who uses this file will need toolspan on their PATH.".into());
+            if !is_found(OUR_NAME) {
+                lines.push(
+                    "  It is not on yours, so these servers will not start until you install it."
+                        .into(),
+                );
+            }
         }
         self.add_section(config, lines);
     }
