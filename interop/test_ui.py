@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from support.api import run_api
 from support.api_servers import SERVERS, direct
-from support.browser import MARKUP, clipboard, open_tab, pane, rows, run_host
+from support.browser import MARKUP, clipboard, open_row, open_tab, pane, rows, run_host
 from support.commands import EVERYTHING_SERVER, toolspan
 
 
@@ -40,7 +40,7 @@ def test_calls_appear_live_and_a_pending_one_is_followed_to_its_end(live, sandbo
 def test_a_call_without_content_says_how_to_keep_it(live, sandbox):
     with run_host(sandbox, EVERYTHING_SERVER) as host:
         host.echo("private")
-    rows(live, "echo").click()
+    open_row(live, "echo")
     live.get_by_role("tab", name="request").click()
     expect(pane(live)).to_contain_text("--capture-content")
 
@@ -55,7 +55,7 @@ def test_markup_from_traffic_stays_text_in_every_view(live, sandbox):
         assert live.locator("#panes img, #panes script").count() == 0
         assert live.title() == "toolspan"
 
-    rows(live, "echo").click()
+    open_row(live, "echo")
     live.get_by_role("tab", name="response").click()
     assert_is_text(pane(live))
     live.keyboard.press("s")
@@ -143,7 +143,7 @@ def test_a_failed_call_shows_what_its_server_logged(live, sandbox):
         wrapper = toolspan(sandbox, "--no-otlp", "--capture-content")
         with direct(sandbox, api, [*wrapper, "--", *SERVERS["fetch"]]) as session:
             session.call("crash", "crash")
-    rows(live, "crash").click()
+    open_row(live, "crash")
     expect(pane(live)).to_contain_text("It loggedRangeError: no such shelf")
     live.get_by_role("tab", name="logs").click()
     expect(pane(live).locator("pre")).to_contain_text("at Immediate")
@@ -209,7 +209,7 @@ def test_an_agents_mcp_call_is_listed_once(demo):
 def test_a_call_is_copied_as_a_replay_command(live, sandbox):
     with run_host(sandbox, EVERYTHING_SERVER, "--capture-content") as host:
         host.echo("hello")
-    rows(live, "echo").click()
+    open_row(live, "echo")
     span = rows(live, "echo").get_attribute("id").removeprefix("span-")
     live.get_by_role("button", name="Copy as toolspan replay").click()
     options = ["--span", span, "--state-dir", str(sandbox.home / "state")]

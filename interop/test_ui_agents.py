@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.agreement import assert_agrees, report_of
-from support.browser import go, open_tab, open_ui, pane, rows
+from support.browser import go, open_row, open_tab, open_ui, pane, rows
 from support.commands import toolspan
 from support.processes import Sandbox
 from support.puppet_model import Agent, run_tap
@@ -121,12 +121,12 @@ def test_the_chart_has_a_bar_for_each_turn_and_explains_a_cache_miss(page, repor
 
 def test_a_request_and_a_run_read_as_a_conversation(page, report):
     open_run(page, report, "bumpy")
-    rows(page, "turn 1").click()
+    open_row(page, "turn 1")
     request = open_tab(page, "request")
     assert request.locator(".prose").inner_text() == "Find the atlas.\nThen shelve it."
     request.get_by_role("button", name="Instructions").click()
     expect(request).to_contain_text("You keep a library of maps.")
-    rows(page, "turn 4").click()
+    open_row(page, "turn 4")
     expect(request).to_contain_text(re.compile(r"\d+ earlier messages went with this request"))
     request.get_by_role("link", name="Read the run's conversation").click()
     said = ["Find the atlas", "shelf.txt", "page page", "shelf.txt", "the index", "shelf.txt"]
@@ -136,7 +136,7 @@ def test_a_request_and_a_run_read_as_a_conversation(page, report):
 
 def test_a_refused_model_call_shows_the_providers_message(page, report):
     open_run(page, report, "locked-out")
-    rows(page, "turn 1").click()
+    open_row(page, "turn 1")
     expect(open_tab(page, "response")).to_contain_text("Messageinvalid x-api-key [masked]")
 
 

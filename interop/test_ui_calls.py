@@ -17,6 +17,7 @@ from support.browser import (
     clipboard,
     go,
     open_page,
+    open_row,
     open_tab,
     open_ui,
     pane,
@@ -105,14 +106,14 @@ def test_a_late_answer_is_shown(page):
 
 
 def test_a_task_has_its_arguments_its_result_and_its_status_messages(page):
-    rows(page, "task shelve").click()
+    open_row(page, "task shelve")
     expect(open_tab(page, "request")).to_contain_text("the atlas")
     expect(open_tab(page, "response")).to_contain_text("Shelved at last")
     expect(open_tab(page, "progress").locator("tr")).to_contain_text(["top shelf", "the ladder"])
 
 
 def test_a_failed_server_has_its_command_and_its_last_words(page):
-    rows(page, "server failed").click()
+    open_row(page, "server failed")
     expect(open_tab(page, "request")).to_contain_text("sh -c")
     expect(open_tab(page, "response")).to_contain_text("no such shelf")
     go(page, "#/tools")
@@ -191,7 +192,7 @@ def test_a_huge_result_says_what_was_cut_or_that_it_was_too_large(browser, sandb
         host.call("five", text="x" * 999 + " ", times=5000)
         host.call("seventy", text="x" * 1000, times=70_000)
     with open_ui(browser, sandbox) as page:
-        rows(page, "five").click()
+        open_row(page, "five")
         body = open_tab(page, "response")
         expect(body.locator(".warning")).to_contain_text(
             re.compile(r"5,000,\d+ bytes.*first 4 MiB")
@@ -199,7 +200,7 @@ def test_a_huge_result_says_what_was_cut_or_that_it_was_too_large(browser, sandb
         assert len(body.inner_text()) < 200_000
         body.get_by_role("button", name="Copy the first 4 MiB").click()
         assert len(clipboard(page).encode()) == 4 << 20
-        rows(page, "seventy").click()
+        open_row(page, "seventy")
         expect(body).to_contain_text("too large to keep")
         assert_agrees(page, report_of(sandbox))
 
@@ -207,7 +208,7 @@ def test_a_huge_result_says_what_was_cut_or_that_it_was_too_large(browser, sandb
 def test_a_deleted_recording_is_said_to_be_gone(live, sandbox):
     with run_host(sandbox, PUPPET) as host:
         host.call("search")
-    rows(live, "search").click()
+    open_row(live, "search")
     expect(pane(live)).to_contain_text("mcp.method.name")
     shutil.rmtree(sandbox.home / "state/runs")
     expect(open_tab(live, "progress")).to_contain_text("has been deleted")
@@ -261,7 +262,7 @@ def test_traffic_through_a_sidecar_has_its_users_sessions_and_bodies(browser, sa
         assert_agrees(page, report_of(sandbox))
         go(page, "#/callers")
         page.get_by_role("link", name="bob").click()
-        rows(page, "echo").click()
+        open_row(page, "echo")
         expect(pane(page)).to_contain_text("Userbob")
         expect(open_tab(page, "response")).to_contain_text("Echo: from bob")
         page.get_by_role("button", name="Copy as toolspan replay").click()

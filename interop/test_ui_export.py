@@ -4,7 +4,18 @@ import pytest
 from playwright.sync_api import expect
 
 from support.agreement import assert_agrees, report_of
-from support.browser import MARKUP, PUPPET, go, open_page, open_tab, open_ui, pane, rows, run_host
+from support.browser import (
+    MARKUP,
+    PUPPET,
+    go,
+    open_page,
+    open_row,
+    open_tab,
+    open_ui,
+    pane,
+    rows,
+    run_host,
+)
 from support.commands import toolspan
 from support.processes import Sandbox
 
@@ -39,7 +50,7 @@ def test_markup_stays_text(browser, recorded):
         for text, count in [("ÉCOLE (-7", 1), ("u00e9", 0), ("-7", 1), ("", 4)]:
             page.get_by_role("searchbox").fill(text)
             expect(rows(page)).to_have_count(count)
-        rows(page, "tool_error").click()
+        open_row(page, "tool_error")
         for tab in ("response", "logs"):
             expect(open_tab(page, tab)).to_contain_text(MARKUP)
         page.keyboard.press("2")
@@ -84,7 +95,7 @@ def test_the_button_saves_the_calls_that_are_listed(browser, recorded, tmp_path,
     assert ("plain-words" in path.read_text()) == with_content
     with open_page(browser, path.as_uri()) as page:
         expect(rows(page)).to_have_count(1)
-        rows(page).click()
+        open_row(page)
         expect(pane(page)).to_contain_text("mcp.method.name")
 
 

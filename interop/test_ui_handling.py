@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.agreement import report_of
-from support.browser import PUPPET, clipboard, go, open_tab, pane, rows, run_host, run_ui
+from support.browser import PUPPET, clipboard, go, open_row, open_tab, pane, rows, run_host, run_ui
 from support.commands import toolspan
 from support.firefox import run_firefox
 from support.processes import INSTALLED
@@ -39,7 +39,7 @@ def views(after_demo):
 def test_live_updates_keep_clicks_focus_and_selection_and_show_the_newest_step(live, sandbox):
     with run_host(sandbox, PUPPET, "--capture-content") as host:
         host.send("tools/call", name="slow", arguments={"steps": 300})
-        rows(live, "slow").click()
+        open_row(live, "slow")
         newest = open_tab(live, "progress").locator("tr").first
         expect(newest).to_contain_text(re.compile(r"step ([3-9]\d\d|\d{4,})"))
         expect(newest).to_be_in_viewport()
@@ -66,7 +66,7 @@ def test_the_list_offers_new_calls_and_sorts_to_its_top(live, sandbox):
         for _ in range(100):
             host.call("search")
         host.ask("ping")
-        rows(live, "ping").click()
+        open_row(live, "ping")
         live.keyboard.press("Escape")
         expect(pane(live)).to_be_hidden()
         for _ in range(30):
@@ -77,7 +77,7 @@ def test_the_list_offers_new_calls_and_sorts_to_its_top(live, sandbox):
         host.ask("resources/list")
         expect(rows(live, "resources/list")).to_be_in_viewport()
 
-    rows(live, "resources/list").click()
+    open_row(live, "resources/list")
     live.get_by_role("button", name="Tokens out").click()
     expect(rows(live).first).to_contain_text("tools/list")
     expect(live.locator(".scroller")).to_have_js_property("scrollTop", 0)
@@ -119,7 +119,7 @@ def test_a_reload_back_a_tab_and_a_link_keep_the_view(demo):
 
 
 def test_back_closes_a_call_and_stays_on_the_page(demo):
-    rows(demo, "get_error_events").click()
+    open_row(demo, "get_error_events")
     expect(pane(demo)).to_be_visible()
     demo.go_back()
     expect(pane(demo)).to_be_hidden()
@@ -130,7 +130,7 @@ def test_the_keys_scroll_what_has_the_focus(demo):
     demo.set_viewport_size({"width": 1280, "height": 400})
     demo.get_by_role("searchbox").fill("get_error_events -tools/list -chat")
     expect(rows(demo)).to_have_count(1)
-    rows(demo).click()
+    open_row(demo)
     open_tab(demo, "response")
     demo.keyboard.press("/")
     demo.keyboard.press("Escape")

@@ -76,6 +76,12 @@ def rows(page: Page, text: str | re.Pattern[str] | None = None) -> Locator:
     return page.locator("[role=option]", has_text=text)
 
 
+def open_row(page: Page, text: str | re.Pattern[str] | None = None) -> None:
+    """Waits for exactly one such row, since a list keeps its old rows until new ones come."""
+    expect(rows(page, text)).to_have_count(1)
+    rows(page, text).click()
+
+
 def pane(page: Page) -> Locator:
     return page.get_by_role("tabpanel")
 
