@@ -131,12 +131,14 @@ fn setting(text: &str) {
     assert_eq!(split_pairs(&Vec::from_iter(written).join(",")).as_ref(), Some(&pairs));
 }
 
-/// Checks that a server's name comes from its command, and never from a variable that the command
-/// sets.
+/// Checks that a server's name comes from its command or the current folder, and never from a variable
+/// that the command sets.
 fn command(text: &str) {
     let command = ["env", "TOKEN=opensesame"].into_iter().chain(text.split(' '));
     let name = server_name(&command.map(String::from).collect::<Vec<_>>());
-    assert!(name == "env" || !name.is_empty() && text.contains(&name), "{name:?}");
+    let folder = std::env::current_dir().unwrap_or_default();
+    let is_given = |part: &str| text.contains(part) || folder.to_string_lossy().contains(part);
+    assert!(name == "env" || !name.is_empty() && name.split('/').all(is_given), "{name:?}");
 }
 
 fn shown(text: &str) {

@@ -214,25 +214,26 @@ fn two_thousand_streams_and_endless_sessions_fit_in_flat_memory() {
 
 #[test]
 fn calls_keep_their_spans_when_their_large_results_overflow_the_queue() {
+    const CALLS: usize = toolspan_proxy::queue::MAX_QUEUED_BYTES / 1_000_000 + 20;
     let (home, collector, upstream) = (Home::new(), Collector::start(), Upstream::bind());
     let key = home.state().join("key");
     std::fs::create_dir_all(home.state()).unwrap();
-    // Like a disk that hangs: the observer blocks on this file while 100 MB pass.
+    // Like a disk that hangs: the observer blocks on this file while results of 1 MB each pass.
     assert!(home.command("mkfifo").arg(&key).status().unwrap().success());
     let url = format!("http://{}/mcp", upstream.address);
     let sidecar = Sidecar::spawn(&mut Sidecar::command(&home, &url, &collector.and(&[])));
     let bench = Bench { sidecar, upstream, collector, home };
     let text = "word ".repeat(200_000);
-    for id in 0..100 {
+    for id in 0..CALLS as u64 {
         let result = response("200 OK", "", answer(id, &text));
         bench.exchange(post("/mcp", STATELESS, &call(id, "read")), result);
     }
     std::fs::write(key, toolspan_core::ids::Key::ZERO.to_string()).unwrap();
-    bench.collector.await_spans(100);
+    bench.collector.await_spans(CALLS);
     bench.sidecar.stop().assert_one_notice("faster than it can be read");
     let mut outcomes = outcomes(&bench.collector.spans());
     outcomes.retain(|outcome| outcome.starts_with("execute_tool"));
-    assert_eq!(outcomes.len(), 100);
+    assert_eq!(outcomes.len(), CALLS);
     outcomes.dedup();
     assert_eq!(outcomes, ["execute_tool read: ok", "execute_tool read: unobserved"]);
 }
