@@ -17,12 +17,12 @@ const HEAVY_BYTES: usize = 8 << 20;
 const CRITICAL_BYTES: usize = 48 << 20;
 /// Beyond this, large chunks are dropped. Most requests are small, so a call keeps its span even while a
 /// flood of large results is being lost.
-pub const MAX_QUEUED_BYTES: usize = 120 << 20;
+pub const MAX_QUEUED_BYTES: usize = 88 << 20;
 /// At this size new calls are dropped, until the queue is under [`MAX_QUEUED_BYTES`] again. So gaps are
 /// few and long, and few calls have one half on each side of a gap.
-pub(super) const FULL_BYTES: usize = 128 << 20;
+pub(super) const FULL_BYTES: usize = 96 << 20;
 /// Up to this size, a small chunk may still complete a call that has begun.
-const RESERVE_END_BYTES: usize = 132 << 20;
+const RESERVE_END_BYTES: usize = 100 << 20;
 
 #[derive(Default)]
 struct Shared {
