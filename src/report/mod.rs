@@ -208,6 +208,13 @@ impl Tally {
 }
 
 impl Report {
+    /// The report with the digits that `report --json` prints. Converting it directly would widen each `f32`,
+    /// so that 4.45 became 4.4499998 and was rounded the other way.
+    pub fn to_json(&self) -> serde_json::Value {
+        let printed = serde_json::to_string(self).and_then(|text| serde_json::from_str(&text));
+        printed.expect("a report has only string keys")
+    }
+
     pub fn add_pending(&mut self, spans: impl Iterator<Item = Replayed>, tool: Option<&str>) {
         let now = Timestamp::now();
         let row = |Replayed { header, event, .. }| {

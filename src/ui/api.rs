@@ -58,7 +58,7 @@ pub fn answer(index: &Mutex<Index>, setup: &Setup, uri: &Uri) -> Reply {
     let answer = match path[..] {
         ["status"] => Ok(Some(json!(index.lock().status))),
         ["commands"] => Ok(Some(json!(setup.commands))),
-        ["report"] => Ok(Some(json!(index.lock().report()))),
+        ["report"] => Ok(Some(index.lock().report().to_json())),
         ["search"] => search(index, parameters).map(Some),
         ["calls"] => calls(&mut index.lock(), parameters),
         ["calls", id] => Ok(id.parse().ok().and_then(|span| call(index, span))),

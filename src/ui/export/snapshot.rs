@@ -73,7 +73,7 @@ impl Snapshot {
         let mut data = json!({
             "exported": Timestamp::now(),
             "with_content": self.with_content,
-            "report": report,
+            "report": report.to_json(),
         });
         data["calls"] = self.calls.into_iter().map(|(_, call)| call).collect();
         data
