@@ -214,3 +214,14 @@ fn a_clock_that_steps_back_gives_an_unknown_duration_everywhere() {
     let row = wait_for("the call", || ui.get("/api/calls?count=1")["rows"].get(0).cloned());
     assert_eq!(row["duration"], Value::Null);
 }
+
+#[test]
+fn it_gives_latencies_with_the_same_digits_as_the_report() {
+    let home = Home::new();
+    let mut proxy = home.wrap(&["--no-otlp"], &ECHO_SERVER);
+    proxy.call_each(0..3);
+    proxy.close();
+    let ui = Ui::start(&home, &[]);
+    wait_until("the calls", || ui.get("/api/report")["tools"][0]["calls"] == 3);
+    assert_eq!(ui.get("/api/report")["tools"], home.report(&[])["tools"]);
+}
