@@ -6,28 +6,15 @@ use std::{fs, thread};
 
 use rustix::process::Signal;
 use serde_json::json;
-use toolspan_core::ids::Key;
 use toolspan_proxy::queue::MAX_QUEUED_BYTES;
 use toolspan_store::files::{bytes_under, children};
 
 use crate::support::sidecar::{Sidecar, Upstream, answer, post, response};
+use crate::support::stuck::{block_observer, free_observer};
 use crate::support::*;
 
 /// Makes each request its own result.
 const MIRROR: &str = r#"sed 's/"method":"ping","params"/"result"/'"#;
-
-/// Like a disk that hangs: the observer blocks on the key's file until [`free_observer`].
-fn block_observer(home: &Home) {
-    fs::create_dir_all(home.state()).unwrap();
-    assert!(home.command("mkfifo").arg(home.state().join("key")).status().unwrap().success());
-}
-
-fn free_observer(home: &Home) {
-    let key = home.state().join("key");
-    let mut fifo = fs::File::options().write(true).open(&key).unwrap();
-    fs::remove_file(&key).unwrap();
-    fifo.write_all(Key::ZERO.to_string().as_bytes()).unwrap();
-}
 
 /// Sends the pings without waiting, ends the input, and reads every reply.
 fn flood(proxy: &mut Wrapped, ids: Range<usize>, padding: usize) {

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use super::*;
+use crate::support::stuck::{block_observer, free_observer};
 
 #[test]
 fn a_drain_finishes_calls_and_then_ends_idle_streams() {
@@ -216,10 +217,7 @@ fn two_thousand_streams_and_endless_sessions_fit_in_flat_memory() {
 fn calls_keep_their_spans_when_their_large_results_overflow_the_queue() {
     const CALLS: usize = toolspan_proxy::queue::MAX_QUEUED_BYTES / 1_000_000 + 20;
     let (home, collector, upstream) = (Home::new(), Collector::start(), Upstream::bind());
-    let key = home.state().join("key");
-    std::fs::create_dir_all(home.state()).unwrap();
-    // Like a disk that hangs: the observer blocks on this file while results of 1 MB each pass.
-    assert!(home.command("mkfifo").arg(&key).status().unwrap().success());
+    block_observer(&home);
     let url = format!("http://{}/mcp", upstream.address);
     let sidecar = Sidecar::spawn(&mut Sidecar::command(&home, &url, &collector.and(&[])));
     let bench = Bench { sidecar, upstream, collector, home };
@@ -228,7 +226,7 @@ fn calls_keep_their_spans_when_their_large_results_overflow_the_queue() {
         let result = response("200 OK", "", answer(id, &text));
         bench.exchange(post("/mcp", STATELESS, &call(id, "read")), result);
     }
-    std::fs::write(key, toolspan_core::ids::Key::ZERO.to_string()).unwrap();
+    free_observer(&bench.home);
     bench.collector.await_spans(CALLS);
     bench.sidecar.stop().assert_one_notice("faster than it can be read");
     let mut outcomes = outcomes(&bench.collector.spans());

@@ -2,6 +2,7 @@ pub mod collector;
 pub mod pki;
 pub mod server;
 pub mod sidecar;
+pub mod stuck;
 pub mod wrapped;
 
 use std::fs;
